@@ -1,0 +1,1 @@
+"""What is known of a value: sizes, symbols, ranges and small contents."""
