@@ -1,0 +1,73 @@
+"""Reading users' files, and writing ours whole or not at all."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.limits import MAX_NESTING
+
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"{[()]}"))
+_IMPOSTORS = {
+    b"version https://git-lfs": "a Git LFS pointer, not the model itself: run `git lfs pull`",
+    b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint: export it with torch.onnx.export first",
+    b"\x80\x02": "a pickle, such as a PyTorch checkpoint: export it with torch.onnx.export first",
+    b"\x80\x04": "a pickle, such as a PyTorch checkpoint: export it with torch.onnx.export first",
+    b"<!DOCTYPE": "a web page, not a model: download the raw file",
+}
+
+
+def check_is_model(path: Path) -> None:
+    """Name the files that are most often mistaken for a model."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(32)
+    except OSError as error:
+        raise FixupError(f"cannot read {path}: {error.strerror}") from None
+    if not start:
+        raise FixupError(f"{path} is empty")
+    for magic, what in _IMPOSTORS.items():
+        if start.startswith(magic):
+            raise FixupError(f"{path} is {what}")
+
+
+def decode(data: bytes) -> str:
+    return data.decode(json.detect_encoding(data), errors="backslashreplace")
+
+
+def check_nesting(text: bytes, name: object) -> None:
+    """The native parsers recurse, and would overflow the stack long after our own limit."""
+    brackets = text.translate(None, _NOT_BRACKETS)
+    if (
+        max(itertools.accumulate(1 if byte in b"{[(" else -1 for byte in brackets), default=0)
+        > 16 * MAX_NESTING
+    ):
+        raise FixupError(f"{name} is nested more than {MAX_NESTING} levels deep, which is the limit")
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """A file that appears under `path` only once it is complete."""
+    try:
+        if path.exists() and not path.is_file():
+            # A device or a pipe cannot be renamed over.
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{secrets.token_hex(6)}.part")
+        try:
+            with draft.open("xb") as file:
+                yield file
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise FixupError(f"cannot write {path}: {error.strerror}") from None

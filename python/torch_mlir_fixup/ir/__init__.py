@@ -1,0 +1,1 @@
+"""Functions as plain Python graphs, and their way from and to MLIR."""

@@ -1,0 +1,57 @@
+"""Which ops do more than compute their results."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.ir.control import CONTROL_FLOW
+from torch_mlir_fixup.ir.graph import Node
+
+LIST_MUTATORS = {
+    f"torch.aten.{name}" for name in ("append.t", "_set_item.t", "insert.t", "sort.int", "add_.t", "pop.t")
+}
+_PURE_PREFIXES = ("onnx.", "torch.constant.", "torch.copy.", "torch.prims.", "torch.aten.", "torch.prim.")
+_PURE = {"torch.derefine", "torch.tensor_static_info_cast", "torch.vtensor.literal", "torch.tensor.literal"}
+_IMPURE = {
+    *LIST_MUTATORS,
+    *(f"torch.prim.{name}" for name in ("RaiseException", "Print", "SetAttr", "CallMethod", "Store")),
+    *(f"torch.prim.{name}" for name in ("Enter", "Exit", "GetAttr", "Load")),
+    *(f"torch.aten.{name}" for name in ("_set_item.str", "Delete.Dict_str", "warn")),
+}
+_RANDOM = ("rand", "bernoulli", "multinomial", "dropout", "uniform", "normal", "exponential", "rrelu")
+
+
+def aten_name(node: Node) -> str:
+    """`add_` for `torch.aten.add_.Tensor`, also where torch-mlir does not know the op."""
+    full = node.attrs["name"].value if node.op == "torch.operator" else node.op
+    return str(full.removeprefix("torch.").partition(".")[2].partition(".")[0])
+
+
+def is_in_place(node: Node) -> bool:
+    if node.op == "torch.overwrite.tensor.contents":
+        return True
+    if not node.op.startswith(("torch.aten.", "torch.operator")) or node.op in LIST_MUTATORS:
+        return False
+    name = aten_name(node)
+    return (
+        name.startswith("__i") and name not in ("__is__", "__isnot__")
+        if name.endswith("__")
+        else name[-1:] == "_"
+    )
+
+
+def is_random(node: Node) -> bool:
+    return any(word in node.op.lower() for word in _RANDOM)
+
+
+def has_own_effect(node: Node) -> bool:
+    """Whether the node itself must run even if nothing uses it. Its regions are not looked at."""
+    if node.op.startswith("onnx.") or node.op in CONTROL_FLOW or node.op in _PURE:
+        return False
+    if not node.op.startswith(_PURE_PREFIXES) or not node.results:
+        return True
+    return node.op in _IMPURE or is_in_place(node)
+
+
+def has_effect(node: Node) -> bool:
+    return has_own_effect(node) or any(
+        has_own_effect(inner) for block in node.blocks for inner in block.walk()
+    )

@@ -1,0 +1,56 @@
+"""Runs stock passes in the native `torch-mlir-opt`, where a crash or a hang cannot take us along."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import subprocess
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.limits import NATIVE_SECONDS, NATIVE_SECONDS_PER_MEGABYTE
+
+_ERROR = re.compile(r"^(.*?): error: (.*)$", re.MULTILINE)
+_NAME = re.compile(r'loc\((?:callsite\(|fused\[)*"((?:[^"\\]|\\.)*)"(?!:)')
+
+
+class NativeFailure(FixupError):
+    """`reason` is the first error, which is the innermost; `node` is the name of its op, if it has one."""
+
+    def __init__(self, pipeline: str, reason: str, node: str = "") -> None:
+        super().__init__(f"{pipeline} failed" + (f" at node '{node}'" if node else "") + f": {reason}")
+        self.reason, self.node = reason, node
+
+
+def opt_path() -> str:
+    spec = importlib.util.find_spec("torch_mlir")
+    assert spec and spec.submodule_search_locations
+    name = "torch-mlir-opt.exe" if os.name == "nt" else "torch-mlir-opt"
+    paths = [os.path.join(root, "_mlir_libs", name) for root in spec.submodule_search_locations]
+    return next(filter(os.path.exists, paths))
+
+
+def run_pipeline(module: bytes, pipeline: str, *flags: str) -> bytes:
+    """Run a textual pipeline on a module in text or bytecode. The result is bytecode by default."""
+    command = [opt_path(), f"--pass-pipeline=builtin.module({pipeline})", *(flags or ["--emit-bytecode"])]
+    seconds = NATIVE_SECONDS + NATIVE_SECONDS_PER_MEGABYTE * len(module) // 2**20
+    try:
+        done = subprocess.run(command, input=module, capture_output=True, timeout=seconds, check=False)
+    except subprocess.TimeoutExpired:
+        raise NativeFailure(pipeline, f"it did not finish in {seconds} s") from None
+    if done.returncode == 0:
+        return done.stdout
+    error = _ERROR.search(done.stderr.decode(errors="replace"))
+    if not error:
+        raise NativeFailure(pipeline, f"torch-mlir-opt crashed with status {done.returncode}")
+    name = _NAME.search(error[0])
+    reason = re.sub(r"^loc\(.*?\): ", "", error[2])
+    raise NativeFailure(pipeline, reason[:400], _unescaped(name[1]) if name else "")
+
+
+def _unescaped(text: str) -> str:
+    """MLIR prints a byte outside ASCII as a backslash and two hex digits."""
+    raw = re.sub(
+        rb"\\([0-9A-F]{2}|.)", lambda m: bytes.fromhex(m[1].decode()) if m[1][1:] else m[1], text.encode()
+    )
+    return raw.decode(errors="replace")
