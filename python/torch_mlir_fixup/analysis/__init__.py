@@ -1,0 +1,1 @@
+"""The read-only walk that computes facts and proofs."""

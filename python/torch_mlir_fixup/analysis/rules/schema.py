@@ -1,0 +1,136 @@
+"""The rule for every other ONNX op: ONNX's own inference for one node, and its reference evaluator."""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from torch_mlir_fixup.analysis.rules.call import Call
+from torch_mlir_fixup.facts import dims
+from torch_mlir_fixup.facts.dims import Dim
+from torch_mlir_fixup.facts.dtypes import FROM_ONNX, TO_NUMPY, TO_ONNX
+from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Tensor, constant, describe, is_constant
+from torch_mlir_fixup.limits import MAX_FOLDED_ELEMENTS
+
+# Deterministic ops on which `onnx.reference` and onnxruntime agree.
+_EVALUATED_OPS = """ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor CumSum EyeLike
+    GatherElements GatherND Gemm IsInf IsNaN MatMul NonZero OneHot ReduceL1 ReduceL2 ReduceMax
+    ReduceMin ReduceProd ReduceSum ReduceSumSquare ScatterElements ScatterND Trilu Clip"""
+_EVALUATED = {f"onnx.{op}" for op in _EVALUATED_OPS.split()}
+# Inference errors about these concern what ONNX cannot infer, not what a runtime rejects.
+_NOT_ABOUT_VALIDITY = re.compile(
+    "expected to have (?!rank)|is null|data type|ParseData|not supported", re.IGNORECASE
+)
+
+# dtype, sizes with symbols numbered by first use, contents
+_Operand = tuple[str, tuple[int | str, ...] | None, bytes | None]
+_Result = tuple[str | None, tuple[int | str | None, ...] | None] | None
+
+
+def infer_with_schema(call: Call) -> list[Fact] | None:
+    node = call.node
+    if node.domain or node.blocks:
+        return None
+    names: dict[Dim, str] = {}
+    operands: list[_Operand | None] = []
+    for fact in call.facts:
+        if fact is None:
+            operands.append(None)
+        elif isinstance(fact, Tensor) and fact.dtype in TO_ONNX:
+            shape = fact.shape and tuple(
+                dim if isinstance(dim, int) else names.setdefault(dim, f"s{len(names)}") for dim in fact.shape
+            )
+            operands.append((fact.dtype, shape, None if fact.constant is None else fact.constant.tobytes()))
+        else:
+            return None
+    attrs = tuple(item for item in node.attrs.items() if item[0][0] != ".")
+    results = _infer(node.op[5:], call.opset, attrs, tuple(operands), len(node.results))
+    if isinstance(results, str):
+        raise call.invalid(f"rejects {', '.join(describe(fact) for fact in call.facts if fact)}: {results}")
+    by_name: dict[str | None, Dim] = {name: dim for dim, name in names.items()}
+    facts: list[Fact] = []
+    for result in results:
+        dtype, sizes = result or (None, None)
+        found = sizes and tuple(s if isinstance(s, int) else by_name.get(s) or dims.unknown() for s in sizes)
+        facts.append(Tensor(dtype, found) if result else UNKNOWN)
+    return with_evaluated_contents(call, facts)
+
+
+def _node_proto(op: str, attrs: tuple[tuple[str, Any], ...], given: list[bool], results: int) -> Any:
+    from torch_mlir_fixup.ir.onnx_protos import make_node
+
+    inputs = [f"x{index}" if present else "" for index, present in enumerate(given)]
+    return make_node(op, inputs, [f"y{index}" for index in range(results)], dict(attrs))
+
+
+@lru_cache(maxsize=4096)
+def _infer(
+    op: str, opset: int, attrs: tuple[tuple[str, Any], ...], operands: tuple[_Operand | None, ...], count: int
+) -> tuple[_Result, ...] | str:
+    """The results, or why the operands are invalid."""
+    import onnx
+
+    types, contents = {}, {}
+    for index, operand in enumerate(operands):
+        if operand:
+            dtype, shape, raw = operand
+            types[f"x{index}"] = onnx.helper.make_tensor_type_proto(TO_ONNX[dtype], shape)
+            if raw is not None:
+                contents[f"x{index}"] = onnx.TensorProto(data_type=TO_ONNX[dtype], dims=shape, raw_data=raw)
+    try:
+        schema = onnx.defs.get_schema(op, min(opset, onnx.defs.onnx_opset_version()))
+        node = _node_proto(op, attrs, [operand is not None for operand in operands], count)
+        imports = [onnx.helper.make_opsetid("", opset)]
+        inferred = onnx.shape_inference.infer_node_outputs(
+            schema, node, types, contents, opset_imports=imports
+        )
+    except onnx.shape_inference.InferenceError as error:
+        kind, _, reason = str(error).partition("] ")
+        is_proof = kind == "[ShapeInferenceError" and not _NOT_ABOUT_VALIDITY.search(reason)
+        return reason.strip() if is_proof else (None,) * count
+    except (onnx.defs.SchemaError, onnx.checker.ValidationError, ValueError, TypeError, RuntimeError):
+        return (None,) * count
+    return tuple(_result(inferred.get(name)) for name in node.output)
+
+
+def _result(proto: Any) -> _Result:
+    if proto is None or not proto.HasField("tensor_type"):
+        return None
+    tensor = proto.tensor_type
+    sizes = tuple(
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param for d in tensor.shape.dim
+    )
+    return FROM_ONNX.get(tensor.elem_type), sizes if tensor.HasField("shape") else None
+
+
+def with_evaluated_contents(call: Call, facts: list[Fact]) -> list[Fact]:
+    """Add the contents to the single result of a small node whose operands are all constant."""
+    result = facts[0] if len(facts) == 1 else None
+    if (
+        call.node.op not in _EVALUATED
+        or not isinstance(result, Tensor)
+        or result.dtype not in TO_NUMPY
+        or not all(fact is None or is_constant(fact) for fact in call.facts)
+        or math.prod(result.static_shape or ()) > MAX_FOLDED_ELEMENTS
+        or (result.static_shape is None and call.node.op != "onnx.NonZero")
+    ):
+        return facts
+    from onnx.reference import ReferenceEvaluator
+
+    attrs = tuple(item for item in call.node.attrs.items() if item[0][0] != ".")
+    node = _node_proto(call.node.op[5:], attrs, [fact is not None for fact in call.facts], 1)
+    feed = {f"x{index}": fact.data for index, fact in enumerate(call.facts) if isinstance(fact, Tensor)}
+    try:
+        with np.errstate(all="ignore"):
+            [data] = ReferenceEvaluator(node, opsets={"": call.opset}).run(None, feed)
+    except Exception:  # The evaluator raises whatever NumPy does; the contents then stay unknown.
+        return facts
+    data = np.asarray(data, TO_NUMPY[result.dtype])
+    agrees = (
+        result.static_shape == data.shape if result.static_shape is not None else data.ndim == result.rank
+    )
+    return [constant(result.dtype, data)] if agrees and data.size <= MAX_FOLDED_ELEMENTS else facts

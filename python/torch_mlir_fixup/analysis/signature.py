@@ -1,0 +1,38 @@
+"""The facts that a function's signature promises about its arguments."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.facts import dims
+from torch_mlir_fixup.facts.dims import Dim, Origin
+from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
+from torch_mlir_fixup.facts.values import Fact, Maybe, Scalar, Tensor, named_contents, of_integers
+from torch_mlir_fixup.ir.graph import Function
+from torch_mlir_fixup.ir.types import BOOL, INT, OptionalType, TensorType, Type, fact_of
+
+
+def argument_facts(function: Function) -> list[Fact]:
+    named: dict[str, Dim] = {}
+    return [_fact(arg.name, arg.type, named) for arg in function.body.args]
+
+
+def _fact(name: str, type: Type, named: dict[str, Dim]) -> Fact:
+    origin = Origin(name, None)
+    if isinstance(type, OptionalType):
+        return Maybe(dims.unknown((0, 1), origin), _fact(name, type.element, named))
+    if type == BOOL:
+        return Scalar("bool", dims.unknown((0, 1), origin))
+    if type == INT:
+        return Scalar("int", dims.unknown(INTEGER_RANGES["si64"], origin))
+    if not isinstance(type, TensorType) or type.shape is None:
+        return fact_of(type)
+    if type.mutable:
+        return Tensor(type.dtype, fact_of(type).shape)  # type: ignore[union-attr]
+    if type.dtype and type.dtype in INTEGER_RANGES and all(size == 1 for size in type.shape):
+        return of_integers(
+            type.dtype, (1,) * len(type.shape), [dims.unknown(INTEGER_RANGES[type.dtype], origin)]
+        )
+    shape: list[Dim] = []
+    for axis, size in enumerate(type.shape):
+        dim = size if isinstance(size, int) else dims.unknown(origin=Origin(name, axis, size))
+        shape.append(named.setdefault(size, dim) if isinstance(size, str) else dim)
+    return named_contents(Tensor(type.dtype, tuple(shape)))
