@@ -1,0 +1,194 @@
+"""ONNX to graph.
+
+The stock importer makes the module, the function and its metadata. The body is read here, because the
+stock one loses unknown ranks and symbolic names, binds shadowed names wrongly, and takes quadratic time.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+from torch_mlir import ir
+from torch_mlir.extras import onnx_importer as stock
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
+from torch_mlir_fixup.ir.mlir_reader import new_context
+from torch_mlir_fixup.ir.types import UNTYPED, ListType, OptionalType, Size, TensorType, Type
+from torch_mlir_fixup.limits import MAX_NESTING
+from torch_mlir_fixup.onnx_io.loading import in_topological_order, inline_functions
+from torch_mlir_fixup.onnx_io.tensors import TensorReader, dtype_of
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+# What converters write for "any size". Two of these are not the same size.
+_ANONYMOUS = {"", "?", "*", "-1", "none", "null", "unk", "unknown", "dynamic"}
+
+
+def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = None) -> Program:
+    versions = [entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS]
+    if not model.graph.output or not model.opset_import:
+        raise FixupError(
+            f"{path or 'the model'} has no graph with outputs or no opset: it is truncated, or no ONNX model"
+        )
+    if model.functions:
+        model = inline_functions(model)
+    graph = model.graph
+    body = _Importer(TensorReader(data_dir, path)).block(graph, ChainMap())
+    body.terminator = "func.return"
+    context = new_context()
+    info = stock.ModelInfo(model)
+    module = info.create_module(context)
+    stock.NodeImporter.define_function(info.main_graph, module.operation, _Types(context))
+    function = Function(
+        graph.name or "main",
+        body,
+        [_type(output.type, output.name) for output in graph.output],
+        [output.name for output in graph.output],
+        opset=versions[0] if versions else onnx.defs.onnx_opset_version(),
+        rank_zero_is_true=True,
+        shell=module.body.operations[0].operation,
+    )
+    program = Program(module, [function], source=model)
+    if frozen := len(graph.input) - len(body.args):
+        program.notes.append(
+            f"{frozen} inputs have initializers: they are constants, and leave the signature"
+        )
+    return program
+
+
+class _Types(stock.ContextCache):  # type: ignore[misc]
+    def type_proto_to_type(self, tp: onnx.TypeProto) -> Any:
+        return ir.Type.parse(str(_type(tp, "")), self._c)
+
+
+def _size(dim: onnx.TensorShapeProto.Dimension) -> Size:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    return None if _text(dim.dim_param).lower() in _ANONYMOUS else _text(dim.dim_param)
+
+
+def _text(name: str | bytes) -> str:
+    """protobuf hands over a string that is not UTF-8 as bytes."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def _type(proto: onnx.TypeProto, owner: str) -> Type:
+    match proto.WhichOneof("value"):
+        case "tensor_type":
+            tensor = proto.tensor_type
+            shape = tuple(map(_size, tensor.shape.dim)) if tensor.HasField("shape") else None
+            return TensorType(dtype_of(tensor.elem_type, owner) if tensor.elem_type else None, shape)
+        case "sequence_type":
+            return ListType(_type(proto.sequence_type.elem_type, owner))
+        case "optional_type":
+            return OptionalType(_type(proto.optional_type.elem_type, owner))
+        case None:
+            return UNTYPED
+    raise FixupError(f"'{owner}' is a map or a sparse tensor, which torch-mlir has no type for")
+
+
+class _Undefined(FixupError):
+    def __init__(self, name: str, reader: str) -> None:
+        super().__init__(f"{reader} reads '{name}', which nothing defines")
+        self.name = name
+
+
+class _Importer:
+    def __init__(self, tensors: TensorReader) -> None:
+        self._tensors = tensors
+
+    def block(self, graph: onnx.GraphProto, outer: ChainMap[str, Value]) -> Block:
+        if len(outer.maps) > MAX_NESTING:
+            raise FixupError(
+                f"control flow is nested more than {MAX_NESTING} levels deep, which is the limit"
+            )
+        if graph.sparse_initializer:
+            raise FixupError(
+                f"'{graph.sparse_initializer[0].values.name}' is a sparse initializer: store it dense"
+            )
+        try:
+            return self._block(graph, graph.node, outer)
+        except _Undefined as error:
+            # onnxruntime also takes nodes that are out of order.
+            if not any(error.name in node.output for node in graph.node):
+                raise
+            return self._block(graph, in_topological_order(graph), outer)
+
+    def _block(
+        self, graph: onnx.GraphProto, nodes: Iterable[onnx.NodeProto], outer: ChainMap[str, Value]
+    ) -> Block:
+        scope, block = outer.new_child(), Block()
+        is_main = len(outer.maps) == 1
+        hints = {info.name: info.type for infos in (graph.value_info, graph.output) for info in infos}
+        for tensor in graph.initializer:
+            constant = self._tensors.constant(tensor, _text(tensor.name))
+            scope[tensor.name] = value = Value(TensorType(constant.dtype, constant.shape), constant.name)
+            block.nodes.append(node := Node("onnx.Constant", [], [value], {"value": constant}))
+            node.name, node.proto = constant.name, tensor
+        for info in graph.input:
+            if not (is_main and info.name in scope):
+                scope[info.name] = arg = Value(_type(info.type, info.name), _text(info.name))
+                block.args.append(arg)
+        for proto in nodes:
+            block.nodes.append(self._node(proto, scope, hints))
+        block.outputs = [_lookup(scope, info.name, f"graph '{graph.name}'") for info in graph.output]
+        return block
+
+    def _node(
+        self, proto: onnx.NodeProto, scope: ChainMap[str, Value], hints: dict[str, onnx.TypeProto]
+    ) -> Node:
+        outputs = list(proto.output)
+        is_control = proto.op_type in ("If", "Loop", "Scan")
+        while outputs and not outputs[-1] and not is_control:
+            outputs.pop()
+        name = _text(proto.name or next(filter(None, outputs), ""))
+        operands = [
+            _lookup(scope, used, f"{proto.op_type} '{name}'") if used else None for used in proto.input
+        ]
+        while operands and operands[-1] is None and not is_control:
+            operands.pop()
+        results = [Value(_type(hints[out], out) if out in hints else UNTYPED, _text(out)) for out in outputs]
+        node = Node("onnx." + _text(proto.op_type), operands, results)
+        node.name, node.proto = name, proto
+        node.domain = "" if proto.domain in _STANDARD_DOMAINS else _text(proto.domain)
+        # Regions follow their attribute names in alphabetical order, as in the stock importer.
+        for attribute in sorted(proto.attribute, key=lambda attribute: _text(attribute.name)):
+            if attribute.type == attribute.GRAPH:
+                node.blocks.append(self.block(attribute.g, scope))
+            elif attribute.name:
+                node.attrs[_text(attribute.name)] = self._attribute(attribute, node)
+        for output, result in zip(outputs, results):
+            if output in scope.maps[0] and output:
+                raise FixupError(f"{node.label} defines '{output}', which its graph already defines")
+            scope[output] = result
+        return node
+
+    def _attribute(self, attribute: onnx.AttributeProto, node: Node) -> Any:
+        def plain(value: Any) -> Any:
+            match value:
+                case int() | float():
+                    return value
+                case bytes():
+                    return value.decode(errors="surrogateescape")
+                case list():
+                    return tuple(map(plain, value))
+                case onnx.TensorProto():
+                    return self._tensors.constant(value, node.name)
+                case onnx.TypeProto():
+                    return _type(value, node.name)
+            raise FixupError(
+                f"attribute '{attribute.name}' of {node.label} is of a kind that torch-mlir cannot hold"
+            )
+
+        return plain(None if attribute.ref_attr_name else onnx.helper.get_attribute_value(attribute))
+
+
+def _lookup(scope: ChainMap[str, Value], name: str, reader: str) -> Value:
+    for names in scope.maps:
+        if name in names:
+            return names[name]
+    raise _Undefined(name, reader)

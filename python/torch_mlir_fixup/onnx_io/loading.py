@@ -1,0 +1,111 @@
+"""From a file to a `ModelProto` whose external data is still on disk."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import onnx
+import onnx.parser
+from google.protobuf.message import DecodeError
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.files import check_is_model, check_nesting, decode
+from torch_mlir_fixup.limits import MAX_PROTOBUF_NESTING
+
+
+def load_model(path: Path) -> onnx.ModelProto:
+    check_is_model(path)
+    try:
+        if path.suffix.lower() in (".onnxtxt", ".onnxtext"):
+            text = decode(path.read_bytes())
+            check_nesting(text.encode(), path)
+            return onnx.parser.parse_model(text)
+        return onnx.load_model_from_string(path.read_bytes())
+    except onnx.parser.ParseError as error:
+        message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise FixupError(f"{path} is not valid ONNX text: {' '.join(message.split())[:400]}") from None
+    except (DecodeError, ValueError, IndexError, RuntimeError):
+        raise FixupError(
+            f"{path} is not a readable ONNX model: it is truncated, of another format, "
+            f"or nested more than {MAX_PROTOBUF_NESTING} levels deep"
+        ) from None
+
+
+def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from nested_nodes(attribute.g.node)
+
+
+def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
+    import onnx.inliner
+
+    calls = {
+        (f.domain, f.name): {(n.domain, n.op_type) for n in nested_nodes(f.node)} for f in model.functions
+    }
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+        return onnx.inliner.inline_local_functions(model, convert_version=True)
+    except graphlib.CycleError as error:
+        raise FixupError(f"the model's function '{error.args[1][0][1]}' calls itself") from None
+    except (onnx.checker.ValidationError, RuntimeError) as error:
+        raise FixupError(f"cannot inline the model's functions: {error}") from None
+
+
+def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    nodes = list(graph.node)
+    producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    needs = {
+        index: {producers[name] for name in _free_names(node) if name in producers}
+        for index, node in enumerate(nodes)
+    }
+    try:
+        return [nodes[index] for index in graphlib.TopologicalSorter(needs).static_order()]
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(f"'{nodes[index].name or nodes[index].output[0]}'" for index in error.args[1][:8])
+        raise FixupError(f"the graph has a cycle: {cycle}") from None
+
+
+def _free_names(node: onnx.NodeProto) -> set[str]:
+    names = set(node.input)
+    for graph in (attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH):
+        used = {name for inner in graph.node for name in _free_names(inner)} | {
+            info.name for info in graph.output
+        }
+        local = {name for inner in graph.node for name in inner.output}
+        names |= used - local - {info.name for info in graph.input} - {t.name for t in graph.initializer}
+    return names
+
+
+def apply_stock_options(
+    model: onnx.ModelProto, opset_version: int | None, clear_domain: bool, expand_functions: bool
+) -> onnx.ModelProto:
+    """What the flags of `torch-mlir-import-onnx` do to a model before it is imported."""
+    import onnx.inliner
+    import onnx.version_converter
+
+    try:
+        if opset_version:
+            model = onnx.version_converter.convert_version(model, opset_version)
+        for node in nested_nodes(model.graph.node) if clear_domain else ():
+            node.ClearField("domain")
+        if expand_functions:
+            # The stock importer never expands these two.
+            kept = [("", "CastLike"), ("", "Range")]
+            typed = onnx.shape_inference.infer_shapes(model)
+            model = onnx.inliner.inline_selected_functions(
+                typed, kept, exclude=True, inline_schema_functions=True
+            )
+    except (
+        RuntimeError,
+        ValueError,
+        onnx.version_converter.ConvertError,
+        onnx.shape_inference.InferenceError,
+        onnx.checker.ValidationError,
+    ) as error:
+        raise FixupError(f"onnx cannot convert the model as the flags ask: {error}") from None
+    return model
