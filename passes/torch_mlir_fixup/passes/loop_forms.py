@@ -1,0 +1,80 @@
+"""The two forms of `torch.prim.Loop` that torch-mlir compiles correctly.
+
+It reads a loop whose initial condition is the constant true as counted, and ignores the body's
+condition. It reads any other as a while loop, and ignores the trip count and the trip number.
+"""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.analysis.builder import Builder
+from torch_mlir_fixup.facts.dtypes import INT64_MAX
+from torch_mlir_fixup.facts.values import unknown_scalar
+from torch_mlir_fixup.ir.control import LoopView
+from torch_mlir_fixup.ir.edits import substitute
+from torch_mlir_fixup.ir.graph import Value
+from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
+
+_FLAG = TensorType("i1", ())
+_OPAQUE = ("torch.aten.Bool.Tensor", "torch.aten.logical_not")
+
+
+def literal_of(value: Value | None) -> object:
+    is_literal = value and value.producer and value.producer.op.startswith("torch.constant.")
+    return value.producer.attrs.get("value") if is_literal and value and value.producer else None
+
+
+def make_safe(loop: LoopView, build: Builder) -> str | None:
+    """Rewrite the loop in place, with `build` standing before it. Returns the new form, if any."""
+    node, start, limit = loop.node, loop.node.operand(1), loop.node.operand(0)
+    if literal_of(loop.next_condition) is True:
+        if literal_of(start) is True:
+            return None
+        trips = build.torch("aten.mul.int", INT, limit, build.torch("aten.Int.bool", INT, start))
+        node.operands[:2] = trips, build.literal(True)
+        return "counted"
+    is_bounded = literal_of(limit) != INT64_MAX
+    needs_counter = is_bounded or loop.trip_arg in set(node.reads())
+    if needs_counter:
+        _add_counter(loop, build, limit if is_bounded else None)
+    if is_bounded:
+        start = build.torch("aten.__and__.bool", BOOL, start, build.torch("aten.gt.int", BOOL, limit, 0))
+    was_safe = not needs_counter and _is_opaque(start)
+    if not was_safe:
+        node.operands[:2] = build.literal(INT64_MAX), _opaque(build, start)
+    return "while" if _put_scalars_last(loop) or not was_safe else None
+
+
+def _add_counter(loop: LoopView, build: Builder, limit: Value | None) -> None:
+    counter, result = Value(INT, fact=unknown_scalar("int")), Value(INT, fact=unknown_scalar("int"))
+    substitute(loop.body, {loop.body.args[0]: counter})
+    inside = build.within(loop.body.nodes)
+    following = inside.torch("aten.add.int", INT, counter, 1)
+    if limit:
+        has_room = inside.torch("aten.lt.int", BOOL, following, limit)
+        loop.body.outputs[0] = inside.torch("aten.__and__.bool", BOOL, loop.next_condition, has_room)
+    loop.add_carried(build.literal(0), counter, following, result)
+
+
+def _opaque(build: Builder, condition: Value) -> Value:
+    """The same condition, behind a tensor op that no fold of torch-mlir sees through."""
+    negated = build.torch("aten.Int.bool", INT, build.negated(condition))
+    number = build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), negated)
+    return build.boolean(build.torch("aten.logical_not", _FLAG, number))
+
+
+def _is_opaque(value: Value) -> bool:
+    for op in _OPAQUE:
+        if not value.producer or value.producer.op != op:
+            return False
+        value = value.producer.operand(0)
+    return True
+
+
+def _put_scalars_last(loop: LoopView) -> bool:
+    """IREE crashes on a while loop that carries a scalar before a tensor and holds an If."""
+    order = sorted(
+        range(loop.count), key=lambda index: not isinstance(loop.carried_args[index].type, TensorType)
+    )
+    groups = loop.initial, loop.carried_args, loop.carried_yields, loop.carried_results
+    loop.set_carried(*([group[index] for index in order] for group in groups))
+    return order != sorted(order)

@@ -1,0 +1,1 @@
+"""How `lower_sequences.py` holds a sequence in tensors."""

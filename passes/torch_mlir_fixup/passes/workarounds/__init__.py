@@ -1,0 +1,1 @@
+"""Rewrites around defects of torch-mlir and IREE. Each has a test that fails once it is not needed."""
