@@ -1,0 +1,1 @@
+"""The two commands. They import `onnx` and the MLIR bindings only when they need them."""

@@ -1,0 +1,101 @@
+"""`torch-mlir-fixup`: its flags. `driver.py` does the work."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch_mlir_fixup.limits import SINK_BUDGET
+from torch_mlir_fixup.tools.console import run_command
+
+NAME = "torch-mlir-fixup"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        NAME, description="Import a model for torch-mlir, and repair its control flow."
+    )
+    add = parser.add_argument
+    add("input", type=Path, metavar="INPUT", help="an .onnx, .onnxtxt, .mlir or .mlirbc file")
+    add(
+        "-o",
+        "--output",
+        default="-",
+        metavar="OUTPUT",
+        help="an .mlir, .mlirbc or .onnx file (default: stdout)",
+    )
+    add(
+        "--to",
+        choices=["repaired", "torch", "linalg", "tosa", "stablehlo"],
+        default="repaired",
+        help="how far to lower (default: repaired)",
+    )
+    add("--strict", action="store_true", help="refuse any repair that needs a run-time check")
+    add(
+        "--sink-budget",
+        type=int,
+        default=SINK_BUDGET,
+        metavar="OPS",
+        help="how many ops may be copied into branches (default: %(default)s)",
+    )
+    add("--report", type=Path, metavar="FILE.json", help="write the decisions as JSON")
+    add("-q", "--quiet", action="store_true", help="print only errors")
+
+    add = parser.add_argument_group("assumptions, each of which may be repeated").add_argument
+    add("--input-shape", action="append", default=[], metavar="NAME=1,3,?,?", help="fix sizes of an input")
+    add("--dim", action="append", default=[], metavar="NAME=SIZE", help="fix a symbolic dimension")
+    add(
+        "--input-value",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="freeze an input; `none` marks an optional one absent",
+    )
+
+    add = parser.add_argument_group("checking").add_argument
+    add("--check", action="store_true", help="run the original and the result, and compare them")
+    add(
+        "--check-inputs",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE.npz",
+        help="inputs for one run of --check (default: generated)",
+    )
+
+    add = parser.add_argument_group("for --to tosa and --to stablehlo").add_argument
+    add(
+        "--min-segment-size",
+        type=int,
+        default=1,
+        metavar="OPS",
+        help="smaller segments stay in the host function",
+    )
+    add("--no-fallback", action="store_true", help="fail if anything would be lowered through linalg instead")
+
+    add = parser.add_argument_group("as in torch-mlir-import-onnx").add_argument
+    add("--data-dir", type=Path, help="where external data is (default: the input's folder)")
+    add("--opset-version", type=int, help="convert the model to this opset first")
+    add("--clear-domain", action=argparse.BooleanOptionalAction, help="treat every op as a standard one")
+    add(
+        "--disable-function-expansion-allowlist",
+        action="store_true",
+        help="expand every op that ONNX defines by a function",
+    )
+    add("--no-verify", action="store_true", help="do not verify the result")
+    add("--data-prop", action=argparse.BooleanOptionalAction, help="no effect: contents are always followed")
+    add("--keep-temps", action="store_true", help="no effect: importing makes no files")
+    add("--temp-dir", help="no effect: importing makes no files")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+
+    def body() -> int:
+        from torch_mlir_fixup.tools.driver import run
+
+        return run(args)
+
+    return run_command(NAME, body)

@@ -1,0 +1,140 @@
+"""The report as a tree: coloured and with progress on a terminal, plain text when piped."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch_mlir_fixup.passes.report import Decision, Report, Segment
+from torch_mlir_fixup.tools.console import printable
+
+_GROUP_ABOVE = 12
+_NAMES_IN_A_GROUP = 3
+_COLOURS = {
+    "pruned": "green",
+    "evaluated": "green",
+    "removed": "green",
+    "checked": "yellow",
+    "dropped": "dim",
+}
+
+
+@dataclass
+class _Line:
+    """A headline in a style, plain details after it, and the lines below it."""
+
+    headline: str
+    style: str = ""
+    details: str = ""
+    children: list[_Line] = field(default_factory=list)
+
+
+class Terminal:
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._console: Any = None
+        if sys.stderr.isatty() and not quiet:
+            from rich.console import Console
+
+            self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+
+    def stage(self, what: str) -> AbstractContextManager[Any]:
+        if not self._console:
+            return nullcontext()
+        from rich.text import Text
+
+        return self._console.status(Text(printable(what)))  # type: ignore[no-any-return]
+
+    def say(self, lines: Iterable[str]) -> None:
+        for line in () if self._quiet else lines:
+            print(printable(line), file=sys.stderr)
+
+    def show(self, report: Report) -> None:
+        for root in () if self._quiet else _trees(report):
+            if self._console:
+                self._console.print(_rich_tree(root))
+            else:
+                self.say(_indented(root, 0))
+        self.say(f"note: {note}" for note in report.notes)
+
+
+def _indented(line: _Line, depth: int) -> Iterator[str]:
+    yield "  " * depth + line.headline + line.details
+    for child in line.children:
+        yield from _indented(child, depth + 1)
+
+
+def _rich_tree(line: _Line) -> Any:
+    from rich.text import Text
+    from rich.tree import Tree
+
+    tree = Tree(
+        Text.assemble((printable(line.headline), line.style), printable(line.details)), guide_style="dim"
+    )
+    tree.children = [_rich_tree(child) for child in line.children]
+    return tree
+
+
+def _trees(report: Report) -> Iterator[_Line]:
+    for function in dict.fromkeys(item.function for item in (*report.decisions, *report.segments)):  # type: ignore[attr-defined]
+        decisions = [decision for decision in report.decisions if decision.function == function]
+        counts = Counter(decision.action for decision in decisions if decision.action != "checked")
+        counts["checked at run time"] = sum(bool(decision.check) for decision in decisions)
+        summary = ", ".join(f"{count} {action}" for action, count in counts.items() if count)
+        lines = _level(decisions, 0, len(decisions) > _GROUP_ABOVE)
+        lines += [_segment(segment) for segment in report.segments if segment.function == function]
+        yield _Line(function, "bold", f": {summary}" if summary else "", lines)
+
+
+def _level(decisions: list[Decision], depth: int, group: bool) -> list[_Line]:
+    """The lines for the nodes whose `within` has this length, each with what lies inside it."""
+    inside: dict[str, dict[str, list[Decision]]] = {}
+    for decision in decisions:
+        if len(decision.within) > depth and not (group and decision.action == "dropped"):
+            owner, part = decision.within[depth : depth + 2]
+            inside.setdefault(owner, {}).setdefault(part, []).append(decision)
+    alike: dict[object, list[Decision]] = {}
+    for decision in (d for d in decisions if len(d.within) == depth):
+        stands_alone = not group or decision.node in inside
+        key = (
+            id(decision)
+            if stands_alone
+            else (decision.op, decision.action, decision.proof, bool(decision.check))
+        )
+        alike.setdefault(key, []).append(decision)
+
+    def parts(owner: str) -> list[_Line]:
+        return [
+            _Line(part, "dim", "", _level(inner, depth + 2, group))
+            for part, inner in inside.pop(owner, {}).items()
+        ]
+
+    lines = [_decision(same, parts(same[0].node)) for same in alike.values()]
+    return lines + [_Line(f"'{owner}'", "dim", "", parts(owner)) for owner in list(inside)]
+
+
+def _decision(same: list[Decision], inside: list[_Line]) -> _Line:
+    first = same[0]
+    op, proof = first.op.removeprefix("onnx."), f" [{first.proof}]" if first.proof else ""
+    style = "yellow" if first.check else _COLOURS.get(first.action, "cyan")
+    checks = [_Line("check: ", "yellow", d.check) for d in same[:_NAMES_IN_A_GROUP] if d.check]
+    if len(same) == 1:
+        side = f" to its {first.branch} branch" if first.branch else ""
+        return _Line(
+            f"{op} '{first.node}' {first.action}{side}{proof}", style, f": {first.reason}", checks + inside
+        )
+    names = ", ".join(f"'{d.node}'" for d in same[:_NAMES_IN_A_GROUP]) + ", ..." * (
+        len(same) > _NAMES_IN_A_GROUP
+    )
+    return _Line(f"{len(same)} x {op} {first.action}{proof}", style, f": {names}", checks)
+
+
+def _segment(segment: Segment) -> _Line:
+    headline = f"{segment.name}: {segment.ops} ops to {segment.target}"
+    return _Line(
+        headline, "yellow" if segment.reason else "green", f": {segment.reason}" if segment.reason else ""
+    )
