@@ -14,12 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from torch_mlir_fixup.analysis.builder import Builder
+from torch_mlir_fixup.facts.dims import MAX_SIZE
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
 from torch_mlir_fixup.facts.values import single_integer
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
-from torch_mlir_fixup.ir.types import BOOL, INT, ListType, TensorType, Type, fact_of
+from torch_mlir_fixup.ir.types import BOOL, INT, TensorType, Type, fact_of
 from torch_mlir_fixup.passes.base import CheckingPass, Unit
 from torch_mlir_fixup.passes.loop_forms import make_safe
 from torch_mlir_fixup.passes.refusals import require_convertible
@@ -195,13 +196,14 @@ def _zeros(build: Builder, dtype: str, length: Value | int) -> Value:
     return build.zeros(dtype, build.onnx("Unsqueeze", count, [0]))
 
 
-def _grown(build: Builder, buffer: Value, extra: Value) -> Value:
+def _grown(build: Builder, buffer: Value, needed: Value) -> Value:
+    """The bounds are for IREE, which takes a carried size that might overflow for its first value."""
     assert isinstance(buffer.type, TensorType)
     assert buffer.type.dtype
-    parts = build.torch(
-        "prim.ListConstruct", ListType(TensorType()), buffer, _zeros(build, buffer.type.dtype, extra)
-    )
-    return build.torch("aten.cat", buffer.type, parts, 0)
+    doubled = build.torch("prim.max.int", INT, build.torch("aten.mul.int", INT, needed, 2), 0)
+    larger = _zeros(build, buffer.type.dtype, build.torch("prim.min.int", INT, doubled, MAX_SIZE))
+    size = build.torch("aten.size.int", INT, buffer, 0)
+    return build.torch("aten.slice_scatter", buffer.type, larger, buffer, 0, 0, size, 1)
 
 
 def _appended_pieces(loop: LoopView) -> dict[int, Node]:

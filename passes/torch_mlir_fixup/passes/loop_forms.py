@@ -26,7 +26,7 @@ def literal_of(value: Value | None) -> object:
 def make_safe(loop: LoopView, build: Builder) -> str | None:
     """Rewrite the loop in place, with `build` standing before it. Returns the new form, if any."""
     node, start, limit = loop.node, loop.node.operand(1), loop.node.operand(0)
-    if literal_of(loop.next_condition) is True:
+    if literal_of(loop.next_condition) is True and not _holds_dynamic_control_flow(loop):
         if literal_of(start) is True:
             return None
         trips = build.torch("aten.mul.int", INT, limit, build.torch("aten.Int.bool", INT, start))
@@ -42,6 +42,16 @@ def make_safe(loop: LoopView, build: Builder) -> str | None:
     if not was_safe:
         node.operands[:2] = build.literal(INT64_MAX), _opaque(build, start)
     return "while" if _put_scalars_last(loop) or not was_safe else None
+
+
+def _holds_dynamic_control_flow(loop: LoopView) -> bool:
+    """IREE loses the sizes of such an If or loop inside a counted loop, but not inside a while loop."""
+    return any(
+        isinstance(result.type, TensorType) and not result.type.is_static
+        for node in loop.body.walk()
+        if node.blocks
+        for result in node.results
+    )
 
 
 def _add_counter(loop: LoopView, build: Builder, limit: Value | None) -> None:

@@ -208,7 +208,11 @@ class _Lowering:
             adds_up = build.onnx("Equal", build.reduce("ReduceSum", split, [0]), build.size(source, axis))
             if single_integer(adds_up.fact) != 1:
                 self._unit.check(build, node, adds_up, "its sizes must add up to the size of the axis")
-        return Sliced(source, axis, split, bool(split or node.attrs.get("keepdims", 1)))
+        fact = node.results[0].fact
+        keep_axis = bool(split or node.attrs.get("keepdims", 1))
+        shape = fact.pattern.shape if isinstance(fact, Sequence) and fact.pattern and split else None
+        size = shape[axis] if shape else None
+        return Sliced(source, axis, split, keep_axis, size if isinstance(size, int) else None)
 
     def _index(self, node: Node, build: Builder, form: Form) -> Form:
         """SequenceAt, SequenceInsert and SequenceErase."""

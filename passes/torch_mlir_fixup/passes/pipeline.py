@@ -24,12 +24,14 @@ from torch_mlir_fixup.passes.safe_loops import SafeLoops
 from torch_mlir_fixup.passes.sink_consumers import SinkConsumers
 from torch_mlir_fixup.passes.value_semantics import ValueSemantics
 from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
+from torch_mlir_fixup.passes.workarounds.dynamic_broadcast import DynamicBroadcast
+from torch_mlir_fixup.passes.workarounds.negated_slice import NegatedSlice
 from torch_mlir_fixup.passes.workarounds.reflect_pad import ReflectPad
 from torch_mlir_fixup.passes.workarounds.strided_conv import StridedConv
 from torch_mlir_fixup.passes.workarounds.vector_lengths import VectorLengths
 
 _CONVERT: list[type[Pass]] = [ConvertScan, ConvertIf, SafeLoops, ConvertLoop]
-_WORKAROUNDS: list[type[Pass]] = [VectorLengths, ReflectPad, DynamicSqueeze, StridedConv]
+_WORKAROUNDS: list[type[Pass]] = [VectorLengths, DynamicBroadcast, ReflectPad, DynamicSqueeze, StridedConv, NegatedSlice]
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,17 @@ def _rank_advice(unit: Unit, value: Value) -> str:
     return f"the rank is lost at {value.producer.label}; fix the sizes it depends on, such as {flags[0]}"
 
 
+def _require_ranks_inside(unit: Unit, node: Node) -> None:
+    """An op of another domain may have a lowering of the user's own that needs no rank."""
+    for inner in (inner for block in node.blocks for inner in block.nodes if inner.is_onnx and not inner.domain):
+        for value in filter(_is_unranked, filter(None, inner.operands)):
+            raise Refusal(
+                f"cannot convert {node.label}: {inner.label} inside it reads a tensor of unknown rank\n"
+                f"  way out: {_rank_advice(unit, value)}",
+                node.location,
+            )
+
+
 def require_convertible(unit: Unit, op: str) -> None:
     """Commit the types, and refuse a node of this kind that has a result which no backend can carry."""
     if not unit.function.contains(op):
@@ -109,6 +120,8 @@ def require_convertible(unit: Unit, op: str) -> None:
     unit.commit_types()
     require_ranks(unit)
     for node in unit.function.body.walk():
+        if node.kind == op:
+            _require_ranks_inside(unit, node)
         for index, result in enumerate(node.results if node.kind == op else ()):
             if not isinstance(result.fact, Tensor):
                 raise Refusal(

@@ -124,6 +124,23 @@ def select(condition: Dim, a: Dim, b: Dim) -> Dim:
     return _derive("select", condition, a, b)
 
 
+def stretched(a: Dim, b: Dim) -> Dim:
+    """The size that two sizes broadcast to, where they do."""
+    for size, other in ((a, b), (b, a)):
+        if bounds(size)[0] > 1 or _covers(size, other):
+            return size
+    return select(equal(a, 1), b, a)
+
+
+def _covers(size: Dim, other: Dim) -> bool:
+    """Whether `size` is `other`, or came from broadcasting it."""
+    symbol = size.symbol if isinstance(size, Expr) else None
+    if symbol and symbol.kind == "select" and size != other:
+        condition, b, a = symbol.args
+        return condition == equal(a, 1) and (_covers(a, other) or b == other)
+    return size == other
+
+
 def floor_div(a: Dim, b: Dim) -> Dim | None:
     """None unless the divisor is known to be positive."""
     if bounds(b)[0] <= 0:

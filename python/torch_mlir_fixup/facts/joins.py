@@ -75,7 +75,7 @@ def _outline(fact: Fact | None) -> object:
     """Everything in a fact but its integers."""
     match fact:
         case Tensor():
-            return fact.dtype, fact.rank, fact.data is None
+            return fact.dtype, fact.rank, fact.data is None, fact.fill
         case Scalar():
             return fact.kind, fact.value is None
         case Sequence():

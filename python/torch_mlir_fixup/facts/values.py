@@ -22,11 +22,15 @@ Fact: TypeAlias = "Tensor | Scalar | Sequence | Maybe | Unknown"
 
 @dataclass(eq=False, slots=True)
 class Tensor:
-    """`data` holds the contents of a small tensor: numbers, or `Dim` objects when some are symbolic."""
+    """`data` holds the contents of a small tensor: numbers, or `Dim` objects when some are symbolic.
+
+    `fill` is the one integer in every element of a tensor that is too large or too dynamic for that.
+    """
 
     dtype: str | None
     shape: Shape | None
     data: Array | None = None
+    fill: int | None = None
 
     @property
     def rank(self) -> int | None:

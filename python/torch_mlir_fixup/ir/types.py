@@ -119,7 +119,8 @@ def with_type(fact: Fact, type: Type) -> Fact:
     if fact.shape is not None and written.shape is not None and fact.rank == written.rank:
         shape = tuple(b if isinstance(b, int) else a for a, b in zip(fact.shape, written.shape))
     # The contents of a mutable tensor can change behind the analysis' back.
-    return Tensor(fact.dtype or written.dtype, shape, None if type.mutable else fact.data)
+    contents = (None, None) if type.mutable else (fact.data, fact.fill)
+    return Tensor(fact.dtype or written.dtype, shape, *contents)
 
 
 def _pattern(type: TensorType) -> Pattern:

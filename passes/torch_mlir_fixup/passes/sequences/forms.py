@@ -142,6 +142,8 @@ class Sliced:
     axis: int
     split: Value | None
     keep_axis: bool
+    # The size of every piece, where they share a static one.
+    piece: int | None
 
     def count(self, build: Builder) -> Value:
         total = build.size(self.source, self.axis)
@@ -156,6 +158,10 @@ class Sliced:
             return build.onnx(
                 "Gather", self.source, position if self.keep_axis else build.scalar(position), axis=self.axis
             )
+        if self.piece:
+            # Unlike a Slice, this has a static size.
+            indices = build.onnx("Add", build.onnx("Mul", position, self.piece), build.onnx("Range", 0, self.piece, 1))
+            return build.onnx("Gather", self.source, indices, axis=self.axis)
         if self.split.tensor.shape:
             start, size = _sum_before(build, self.split, position), build.onnx("Gather", self.split, position)
         else:

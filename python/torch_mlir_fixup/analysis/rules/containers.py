@@ -105,7 +105,7 @@ def _split(call: Call) -> Fact:
         sizes = call.vector(1)
         if sizes and len(sizes) <= MAX_LISTED_ITEMS:
             return listed(Tensor(source.dtype, (*before, ar.as_size(size), *after)) for size in sizes)
-        return Sequence(split.shape[0], Pattern(source.dtype, (*before, None, *after)))
+        return Sequence(split.shape[0], Pattern(source.dtype, (*before, split.fill or None, *after)))
     size = single_integer(split)
     length = ar.as_size(None if size is None else ar.floor_div(total + size - 1, size))
     even = size is not None and ar.mod(total, size) == 0

@@ -124,9 +124,7 @@ def broadcast(call: Call, a: Shape, b: Shape) -> Shape:
             raise call.invalid(f"cannot broadcast {describe(Tensor('', a))} with {describe(Tensor('', b))}")
         else:
             # Either may be 1, so two unknown sizes give neither of them.
-            result.append(
-                x if isinstance(x, int) else y if isinstance(y, int) else ar.select(ar.equal(x, 1), y, x)
-            )
+            result.append(x if isinstance(x, int) else y if isinstance(y, int) else ar.stretched(x, y))
     return tuple(result)
 
 

@@ -31,9 +31,16 @@ def moved(
 ) -> Tensor:
     """The result of an op that only rearranges or repeats the elements of `source`."""
     result = Tensor(source.dtype, shape)
-    if source.data is not None and len(shape) <= MAX_RANK // 2 and (sizes := result.static_shape) is not None:
-        if math.prod(size or 1 for size in sizes) <= MAX_FOLDED_ELEMENTS:
-            return with_data(source.dtype, move(source.data, sizes))
+    sizes = None if source.data is None or len(shape) > MAX_RANK // 2 else result.static_shape
+    if sizes is None or math.prod(size or 1 for size in sizes) > MAX_FOLDED_ELEMENTS:
+        return result
+    assert source.data is not None
+    return with_data(source.dtype, move(source.data, sizes))
+
+
+def _broadcast_to(source: Tensor, shape: Shape) -> Tensor:
+    result, item = moved(source, shape, np.broadcast_to), single_integer(source)
+    result.fill = item if isinstance(item, int) and result.data is None else None
     return result
 
 
@@ -96,7 +103,10 @@ def _reshaped_size(call: Call, source: Tensor, axis: int, item: Dim | None, zero
     if source.shape is None:
         return unknown()
     if axis < len(source.shape):
-        return ar.select(ar.equal(item, 0), source.shape[axis], item)
+        copied = source.shape[axis]
+        # Copying changes nothing where the copied size is 0 whenever the given one is.
+        is_multiple = isinstance(exact_quotient(item, copied), int) and item != 0
+        return item if is_multiple else ar.select(ar.equal(item, 0), copied, item)
     if item == 0:
         raise call.invalid(f"copies size {axis} of {describe(source)}")
     return item
@@ -158,7 +168,7 @@ def _expand(call: Call) -> Fact:
     source, target = call.tensor(0), sizes_from(call, 1)
     if source.shape is None or target is None:
         return Tensor(source.dtype, None)
-    return moved(source, broadcast(call, source.shape, target), np.broadcast_to)
+    return _broadcast_to(source, broadcast(call, source.shape, target))
 
 
 @rule("Tile")
@@ -184,7 +194,7 @@ def _constant_of_shape(call: Call) -> Fact:
     if shape is None:
         return Tensor(value.dtype, None)
     fill = value.small_array() if math.prod(value.shape) == 1 else None
-    return moved(Tensor(value.dtype, (), None if fill is None else fill.reshape(())), shape, np.broadcast_to)
+    return _broadcast_to(Tensor(value.dtype, (), None if fill is None else fill.reshape(())), shape)
 
 
 @rule("Range")
