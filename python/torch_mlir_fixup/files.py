@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import BinaryIO
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import MAX_NESTING
 
+BYTECODE = b"ML\xefR"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"{[()]}"))
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself: run `git lfs pull`",
@@ -40,6 +42,18 @@ def check_is_model(path: Path) -> None:
 
 def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data), errors="backslashreplace")
+
+
+def read_mlir(path: Path | None) -> bytes:
+    """Bytecode as it is, or text as UTF-8. Without a path, from standard input."""
+    try:
+        data = path.read_bytes() if path else sys.stdin.buffer.read()
+    except OSError as error:
+        raise FixupError(f"cannot read {path}: {error.strerror}") from None
+    if data.startswith(BYTECODE):
+        return data
+    check_nesting(data := decode(data).encode(), path or "the input")
+    return data
 
 
 def check_nesting(text: bytes, name: object) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
-import subprocess
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import NATIVE_SECONDS, NATIVE_SECONDS_PER_MEGABYTE
@@ -30,9 +29,13 @@ def opt_path() -> str:
     return next(filter(os.path.exists, paths))
 
 
-def run_pipeline(module: bytes, pipeline: str, *flags: str) -> bytes:
-    """Run a textual pipeline on a module in text or bytecode. The result is bytecode by default."""
-    command = [opt_path(), f"--pass-pipeline=builtin.module({pipeline})", *(flags or ["--emit-bytecode"])]
+def run_pipeline(module: bytes, passes: str, name: str | None = None) -> bytes:
+    """Run a textual pipeline on a module in text or bytecode, and return bytecode."""
+    # The opt driver starts faster without this import.
+    import subprocess
+
+    command = [opt_path(), f"--pass-pipeline=builtin.module({passes})", "--emit-bytecode"]
+    pipeline = name or passes
     seconds = NATIVE_SECONDS + NATIVE_SECONDS_PER_MEGABYTE * len(module) // 2**20
     try:
         done = subprocess.run(command, input=module, capture_output=True, timeout=seconds, check=False)
@@ -43,9 +46,9 @@ def run_pipeline(module: bytes, pipeline: str, *flags: str) -> bytes:
     error = _ERROR.search(done.stderr.decode(errors="replace"))
     if not error:
         raise NativeFailure(pipeline, f"torch-mlir-opt crashed with status {done.returncode}")
-    name = _NAME.search(error[0])
-    reason = re.sub(r"^loc\(.*?\): ", "", error[2])
-    raise NativeFailure(pipeline, reason[:400], _unescaped(name[1]) if name else "")
+    node = _NAME.search(error[0])
+    reason = re.sub(r"^loc\(.*?\): |: %\S+ = \".*", "", error[2])
+    raise NativeFailure(pipeline, reason[:400], _unescaped(node[1]) if node else "")
 
 
 def _unescaped(text: str) -> str:

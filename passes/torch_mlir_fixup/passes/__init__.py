@@ -24,7 +24,7 @@ def add_fixup_pipeline(
     strict: bool = False,
     sink_budget: int = SINK_BUDGET,
 ) -> Report:
-    """Add the whole pipeline. The report is filled in when `pm` runs, which raises `FixupError` on a refusal."""
+    """Add the whole pipeline. Running `pm` fills in the report, or raises `FixupError`."""
     assumptions = {"input_shapes": input_shapes or {}, "dims": dims or {}, "input_values": input_values or {}}
     return add_fixup_pass(pm, Pipeline.flag, strict=strict, sink_budget=sink_budget, **assumptions)
 

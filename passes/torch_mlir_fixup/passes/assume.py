@@ -66,6 +66,7 @@ class Assume(Pass):
             values[by_name[name]] = _frozen_value(
                 by_name[name], types[by_name[name]], self.input_values[name], sizes
             )
+        function.frozen.update((arg.name, array) for arg, array in values.items())
         prelude: list[Node] = []
         build = Builder(prelude, None, function.opset)
         args, replaced = [], {}
@@ -79,7 +80,8 @@ class Assume(Pass):
                 replaced[arg] = _as_written(build, new, arg.type)
             if isinstance(arg.type, OptionalType):
                 unit.report.notes.append(
-                    f"optional input '{arg.name}' is taken as present; --input-value {arg.name}=none takes it as absent"
+                    f"optional input '{arg.name}' is taken as present; "
+                    f"--input-value {arg.name}=none takes it as absent"
                 )
         if replaced:
             substitute(function.body, replaced)

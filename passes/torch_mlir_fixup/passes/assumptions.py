@@ -57,9 +57,9 @@ def parse_value(given: Any, dtype: str, where: str) -> Array:
             given = json.loads(f"[{text}]" if "," in text and not text.startswith("[") else text)
         items = np.array(given, object)
         numbers = [item.item() if isinstance(item, np.generic) else item for item in items.flat]
-        low, high = INTEGER_RANGES.get(dtype, (None, None))
+        low, high = INTEGER_RANGES.get(dtype, (0, 0))
         if all(
-            isinstance(n, int | float) and (low is None or (n == int(n) and low <= n <= high))
+            isinstance(n, int | float) and (dtype not in INTEGER_RANGES or (n == int(n) and low <= n <= high))
             for n in numbers
         ):
             return items.astype(TO_NUMPY.get(dtype, "float32"))

@@ -48,7 +48,8 @@ class Unit:
             return analyze(self.function, decide, avoid_checks=self.strict)
         except Invalid as error:
             raise Refusal(
-                f"'{self.function.name}' fails for every input that its signature and the assumptions allow: {error}",
+                f"'{self.function.name}' fails for every input that its signature "
+                f"and the assumptions allow: {error}",
                 error.node.location,
             ) from None
 
@@ -91,7 +92,8 @@ class Unit:
     def allow_check(self, node: Node, why: str, way_out: Callable[[], str]) -> None:
         if self.strict:
             raise Refusal(
-                f"{node.label} needs a run-time check, which --strict forbids: {why}\n  way out: {way_out()}; or drop --strict",
+                f"{node.label} needs a run-time check, which --strict forbids: {why}\n"
+                f"  way out: {way_out()}; or drop --strict",
                 node.location,
             )
 

@@ -78,7 +78,10 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
             f"it must make no trips, because {verdict.reason}",
         )
     unit.record(
-        node, "removed", verdict.reason if verdict else "it makes no trips", proof=verdict and verdict.proof
+        node,
+        "removed",
+        verdict.reason if verdict else "it makes no trips",
+        proof=verdict.proof if verdict else None,
     )
     return loop.initial + empties
 

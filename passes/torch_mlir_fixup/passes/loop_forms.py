@@ -9,18 +9,13 @@ from __future__ import annotations
 from torch_mlir_fixup.analysis.builder import Builder
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
 from torch_mlir_fixup.facts.values import unknown_scalar
-from torch_mlir_fixup.ir.control import LoopView
+from torch_mlir_fixup.ir.control import LoopView, literal_of
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
 _FLAG = TensorType("i1", ())
 _OPAQUE = ("torch.aten.Bool.Tensor", "torch.aten.logical_not")
-
-
-def literal_of(value: Value | None) -> object:
-    is_literal = value and value.producer and value.producer.op.startswith("torch.constant.")
-    return value.producer.attrs.get("value") if is_literal and value and value.producer else None
 
 
 def make_safe(loop: LoopView, build: Builder) -> str | None:

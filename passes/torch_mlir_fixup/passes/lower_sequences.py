@@ -74,7 +74,9 @@ class _Lowering:
 
         def form_of(fact: Fact) -> Form:
             if isinstance(fact, Maybe):
-                return Flagged(part(fact_of(TensorType("i1", ()))), fact.content and form_of(fact.content))
+                return Flagged(
+                    part(fact_of(TensorType("i1", ()))), form_of(fact.content) if fact.content else None
+                )
             if not isinstance(fact, Sequence):
                 return part(fact)
             if fact.items is not None:

@@ -13,6 +13,7 @@ from torch_mlir_fixup.passes.convert_if import ConvertIf
 from torch_mlir_fixup.passes.convert_loop import ConvertLoop
 from torch_mlir_fixup.passes.convert_scan import ConvertScan
 from torch_mlir_fixup.passes.evaluate_loops import EvaluateLoops
+from torch_mlir_fixup.passes.flatten import Flatten
 from torch_mlir_fixup.passes.fold_constants import FoldConstants
 from torch_mlir_fixup.passes.infer_types import InferTypes
 from torch_mlir_fixup.passes.inline_calls import InlineCalls
@@ -23,15 +24,23 @@ from torch_mlir_fixup.passes.report import Report
 from torch_mlir_fixup.passes.safe_loops import SafeLoops
 from torch_mlir_fixup.passes.sink_consumers import SinkConsumers
 from torch_mlir_fixup.passes.value_semantics import ValueSemantics
-from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
 from torch_mlir_fixup.passes.workarounds.dynamic_broadcast import DynamicBroadcast
+from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
+from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
 from torch_mlir_fixup.passes.workarounds.negated_slice import NegatedSlice
 from torch_mlir_fixup.passes.workarounds.reflect_pad import ReflectPad
 from torch_mlir_fixup.passes.workarounds.strided_conv import StridedConv
 from torch_mlir_fixup.passes.workarounds.vector_lengths import VectorLengths
 
 _CONVERT: list[type[Pass]] = [ConvertScan, ConvertIf, SafeLoops, ConvertLoop]
-_WORKAROUNDS: list[type[Pass]] = [VectorLengths, DynamicBroadcast, ReflectPad, DynamicSqueeze, StridedConv, NegatedSlice]
+_WORKAROUNDS: list[type[Pass]] = [
+    VectorLengths,
+    DynamicBroadcast,
+    ReflectPad,
+    DynamicSqueeze,
+    StridedConv,
+    NegatedSlice,
+]
 
 
 @dataclass(frozen=True)
@@ -64,9 +73,7 @@ class Repair(Assume, CheckingPass):
         for node in unit.function.body.walk():
             if node.kind in CONTROL_FLOW:
                 is_if = node.kind in IFS
-                unit.record(
-                    node, "kept", "both branches can run" if is_if else "its trips depend on run-time data"
-                )
+                unit.record(node, "kept", "both branches can run" if is_if else "it needs run-time data")
         return False
 
 
@@ -94,9 +101,8 @@ _REPAIR: list[type[Pass]] = [
     LowerSequences,
     InferTypes,
 ]
-PASSES: dict[str, type[Pass]] = {
-    kind.flag: kind for kind in [Pipeline, Repair, *_REPAIR, *_CONVERT, *_WORKAROUNDS]
-}
+_ALL: list[type[Pass]] = [Pipeline, Repair, *_REPAIR, *_CONVERT, *_WORKAROUNDS, Flatten, NearestUpsample]
+PASSES = {kind.flag: kind for kind in _ALL}
 
 
 def run_pass(step: Pass, program: Program, report: Report) -> None:

@@ -90,21 +90,24 @@ def _rank_advice(unit: Unit, value: Value) -> str:
     ):
         value = source
     if not value.producer:
-        return f"the rank is lost at '{value.name}'; state it with {' '.join(sizing_flags(unit.function, value)) or '--input-shape'}"
+        flag = " ".join(sizing_flags(unit.function, value)) or "--input-shape"
+        return f"the rank is lost at '{value.name}'; state it with {flag}"
     flags = [
         flag
         for operand in value.producer.operands[::-1]
         if operand
         for flag in sizing_flags(unit.function, operand)
     ]
-    if not flags:
-        return f"the rank is lost at {value.producer.label}; freeze its operands with --input-value, or declare its type in the model"
-    return f"the rank is lost at {value.producer.label}; fix the sizes it depends on, such as {flags[0]}"
+    fix = "freeze its operands with --input-value, or declare its type in the model"
+    fix = f"fix the sizes it depends on, such as {flags[0]}" if flags else fix
+    return f"the rank is lost at {value.producer.label}; {fix}"
 
 
 def _require_ranks_inside(unit: Unit, node: Node) -> None:
     """An op of another domain may have a lowering of the user's own that needs no rank."""
-    for inner in (inner for block in node.blocks for inner in block.nodes if inner.is_onnx and not inner.domain):
+    for inner in (
+        inner for block in node.blocks for inner in block.nodes if inner.is_onnx and not inner.domain
+    ):
         for value in filter(_is_unranked, filter(None, inner.operands)):
             raise Refusal(
                 f"cannot convert {node.label}: {inner.label} inside it reads a tensor of unknown rank\n"
@@ -125,8 +128,9 @@ def require_convertible(unit: Unit, op: str) -> None:
         for index, result in enumerate(node.results if node.kind == op else ()):
             if not isinstance(result.fact, Tensor):
                 raise Refusal(
-                    f"cannot convert {node.label}: result {index} ({describe(result.fact)}) cannot become a tensor, "
-                    "because it enters or leaves the model, or holds tensors that differ in rank or in two sizes\n"
+                    f"cannot convert {node.label}: result {index} ({describe(result.fact)}) "
+                    "cannot become a tensor, because it enters or leaves the model, "
+                    "or holds tensors that differ in rank or in two sizes\n"
                     "  way out: concatenate or unwrap it in the model, or write ONNX with -o FILE.onnx",
                     node.location,
                 )

@@ -62,9 +62,9 @@ class SinkConsumers(Pass):
         unit.copied_ops += size
         if unit.copied_ops > self.budget + unit.original_size or unit.rounds >= MAX_REPAIR_ROUNDS:
             raise Refusal(
-                f"{node.label} yields two ranks, and copying its consumers into both branches passes the budget of "
-                f"{self.budget} ops or {MAX_REPAIR_ROUNDS} rounds\n  way out: {way_out(unit.function, node.operand(0))}; "
-                "or raise --sink-budget",
+                f"{node.label} yields two ranks, and copying its consumers into both branches "
+                f"passes the budget of {self.budget} ops or {MAX_REPAIR_ROUNDS} rounds\n"
+                f"  way out: {way_out(unit.function, node.operand(0))}; or raise --sink-budget",
                 node.location,
             )
         unit.record(node, "sunk", f"both branches live and their ranks differ; {size} ops moved into each")

@@ -69,7 +69,9 @@ class Builder:
         ]
         node = self.add(f"onnx.{op}", values, [result := Value()], **attrs)
         try:
-            [result.fact] = apply_rule(Call(node, [value and value.fact for value in values], self.opset))
+            [result.fact] = apply_rule(
+                Call(node, [value.fact if value else None for value in values], self.opset)
+            )
         except Invalid:
             # The next analysis finds the failure again, and knows what follows from it.
             result.fact = UNKNOWN

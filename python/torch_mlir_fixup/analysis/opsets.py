@@ -32,7 +32,7 @@ def upgrade_opset(function: Function) -> bool:
         return False
 
     def adapt(node: Node, nodes: list[Node]) -> Sequence[Value] | None:
-        if opset < OLDEST_OPSET and ("broadcast" in node.attrs or node.op == "onnx.Reshape" and opset < 5):
+        if opset < OLDEST_OPSET and ("broadcast" in node.attrs or (node.op == "onnx.Reshape" and opset < 5)):
             raise FixupError(
                 f"{node.label} is of opset {opset}, older than {OLDEST_OPSET}: pass --opset-version 17"
             )

@@ -93,7 +93,10 @@ class Walker:
     def _plain(self, place: Place, scope: Scope) -> list[Fact]:
         node = place.node
         call = Call(
-            node, [value and scope[value] for value in node.operands], self.function.opset, scope.knowledge
+            node,
+            [scope[value] if value else None for value in node.operands],
+            self.function.opset,
+            scope.knowledge,
         )
         try:
             facts = apply_rule(call)
@@ -145,7 +148,7 @@ class Walker:
         node = place.node
         condition = self.condition(node.operand(0), scope)
         truth = scope.knowledge.truth(condition)
-        if self.avoid_checks and node.operand(0) in self.findings.doubtful or not self.decide:
+        if (self.avoid_checks and node.operand(0) in self.findings.doubtful) or not self.decide:
             condition, truth = (condition if truth is None else dims.unknown((0, 1))), None
         if truth is not None:
             self._decide(node, scope, self._known_verdict(node, condition, truth))

@@ -177,5 +177,5 @@ def fits(dim: Dim, within: Bounds) -> bool:
         isinstance(dim, Expr)
         and within == (-(2**63), 2**63 - 1)
         and all(abs(factor) < 2**31 for factor in (dim.offset, *(f for _, f in dim.terms)))
-        and all(-MAX_SIZE <= s.bounds[0] and s.bounds[1] <= MAX_SIZE for s in symbols(dim))
+        and all(s.bounds[0] >= -MAX_SIZE and s.bounds[1] <= MAX_SIZE for s in symbols(dim))
     )

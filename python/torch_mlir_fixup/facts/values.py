@@ -52,7 +52,8 @@ class Tensor:
         if self.data is None or self.dtype not in INTEGER_RANGES:
             return None
         data = self.data.astype(np.int64) if self.data.dtype.kind == "b" else self.data
-        return data.ravel().tolist()
+        items: list[Any] = data.ravel().tolist()
+        return items
 
 
 @dataclass(eq=False, slots=True)

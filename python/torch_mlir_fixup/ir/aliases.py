@@ -42,9 +42,15 @@ def mutated_operands(node: Node) -> list[Value]:
         return [node.operand(1)]
     if is_in_place(node) or node.op in LIST_MUTATORS:
         return [node.operand(0)]
-    return (
-        [value for value in node.operands if value and can_change(value.type)] if has_own_effect(node) else []
-    )
+    if not has_own_effect(node) or _is_functional_aten(node):
+        return []
+    return [value for value in node.operands if value and can_change(value.type)]
+
+
+def _is_functional_aten(node: Node) -> bool:
+    """PyTorch's names tell this also of an op that torch-mlir does not know."""
+    name = node.attrs["name"].value if node.op == "torch.operator" else ""
+    return name.startswith("aten.") and not name.endswith(("out", ".t")) and bool(node.results)
 
 
 def find_aliases(body: Block) -> Groups[Value]:
@@ -63,6 +69,8 @@ def _sharing(node: Node) -> list[Value]:
     operands = [value for value in node.operands if value]
     if node.op.startswith("torch.copy."):
         return []
+    if _is_functional_aten(node):
+        return [value for value in operands if isinstance(value.type, TensorType)] + node.results
     if not node.op.startswith(("torch.aten.", "torch.prims.")):
         return operands + node.results
     name = aten_name(node)

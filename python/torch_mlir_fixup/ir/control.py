@@ -22,6 +22,12 @@ def branch_name(taken: bool) -> str:
     return "then" if taken else "else"
 
 
+def literal_of(value: Value | None) -> object:
+    """The Python value of a `torch.constant`, and None for anything else."""
+    node = value and value.producer
+    return node.attrs.get("value") if node and node.op.startswith("torch.constant.") else None
+
+
 class LoopView:
     """Where a loop keeps its carried values, scan inputs and scan outputs."""
 

@@ -1,9 +1,11 @@
-"""Which ops do more than compute their results."""
+"""Which ops do more than compute their results, and which may fail."""
 
 from __future__ import annotations
 
+from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.ir.control import CONTROL_FLOW
-from torch_mlir_fixup.ir.graph import Node
+from torch_mlir_fixup.ir.graph import Node, Value
+from torch_mlir_fixup.ir.types import TensorType
 
 LIST_MUTATORS = {
     f"torch.aten.{name}" for name in ("append.t", "_set_item.t", "insert.t", "sort.int", "add_.t", "pop.t")
@@ -16,6 +18,13 @@ _IMPURE = {
     *(f"torch.prim.{name}" for name in ("Enter", "Exit", "GetAttr", "Load")),
     *(f"torch.aten.{name}" for name in ("_set_item.str", "Delete.Dict_str", "warn")),
 }
+_TOTAL_NAMES = """abs add amax amin bitwise_and bitwise_not bitwise_or broadcast_to cat ceil clamp clone cos
+    eq erf exp flatten floor ge gelu gt le leaky_relu log logical_and logical_not logical_or logical_xor lt
+    maximum minimum mul ne neg permute reciprocal relu rsqrt rsub sigmoid sin sqrt squeeze sub sum tanh
+    transpose unflatten unsqueeze view where"""
+_TOTAL = set(_TOTAL_NAMES.split())
+_TOTAL_ON_FLOATS = {"div", "pow", "to"}
+PRODUCTS = {"mm", "bmm", "matmul", "convolution"}
 _RANDOM = ("rand", "bernoulli", "multinomial", "dropout", "uniform", "normal", "exponential", "rrelu")
 
 
@@ -55,3 +64,26 @@ def has_effect(node: Node) -> bool:
     return has_own_effect(node) or any(
         has_own_effect(inner) for block in node.blocks for inner in block.walk()
     )
+
+
+def cannot_fail(node: Node) -> bool:
+    """Whether a lowered op is defined for every input, so that it may run where the original skips it."""
+    if node.op.startswith("torch.constant.") or node.op in (
+        "torch.vtensor.literal",
+        "torch.prim.ListConstruct",
+    ):
+        return True
+    if not node.op.startswith("torch.aten.") or has_own_effect(node):
+        return False
+    for value in filter(None, [*node.operands, *node.results]):
+        if not (value.type.is_static if isinstance(value.type, TensorType) else _is_literal(value)):
+            return False
+    name, dtype = aten_name(node), getattr(node.results[0].type, "dtype", None)
+    return name in _TOTAL or name in PRODUCTS or (name in _TOTAL_ON_FLOATS and dtype not in INTEGER_RANGES)
+
+
+def _is_literal(value: Value) -> bool:
+    node = value.producer
+    if node and node.op == "torch.prim.ListConstruct":
+        return all(_is_literal(item) or getattr(item.type, "is_static", False) for item in node.reads())
+    return bool(node and node.op.startswith("torch.constant."))

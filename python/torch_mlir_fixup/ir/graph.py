@@ -134,6 +134,8 @@ class Function:
     rank_zero_is_true: bool = False
     # Set once the analysis has written every type, which turns them from hints into promises.
     types_are_true: bool = False
+    # The inputs that an assumption took out of the signature, each with its array, or None if absent.
+    frozen: dict[str, Any] = field(default_factory=dict)
     # The `func.func` that holds the rest of the signature, and the arguments it had when read.
     shell: Any = None
     shell_args: list[Value] = field(default_factory=list)

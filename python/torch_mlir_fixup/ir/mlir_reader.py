@@ -7,6 +7,7 @@ from typing import Any
 
 from torch_mlir import ir
 from torch_mlir._mlir_libs._torchMlir import register_dialect
+from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.constants import Constant
@@ -36,9 +37,17 @@ def new_context() -> Any:
     return context
 
 
-def parse_module(source: bytes | Path) -> Any:
-    """A file is mapped, so the weights in bytecode are never read."""
+def backend_context() -> Any:
+    """A context that also parses lowered IR. The bindings load those dialects only for a pass."""
     context = new_context()
+    passes = "func.func(convert-torch-to-stablehlo,convert-torch-to-tosa,convert-torch-to-tmtensor)"
+    PassManager.parse(f"builtin.module({passes})", context).run(ir.Module.parse("", context).operation)
+    return context
+
+
+def parse_module(source: bytes | Path, context: Any = None) -> Any:
+    """A file is mapped, so the weights in bytecode are never read."""
+    context = context or new_context()
     try:
         if isinstance(source, Path):
             return ir.Module.parseFile(str(source), context)

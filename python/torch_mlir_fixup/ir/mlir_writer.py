@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import Any
 
 from torch_mlir import ir
@@ -32,6 +33,12 @@ def write_module(functions: list[Function], context: Any) -> Any:
         for function in functions:
             _Writer().function(function, ir.InsertionPoint(module.body))
     return module
+
+
+def bytecode(module: Any) -> bytes:
+    buffer = io.BytesIO()
+    module.operation.write_bytecode(buffer)
+    return buffer.getvalue()
 
 
 class _Writer:

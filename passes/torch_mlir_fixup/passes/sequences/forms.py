@@ -160,7 +160,9 @@ class Sliced:
             )
         if self.piece:
             # Unlike a Slice, this has a static size.
-            indices = build.onnx("Add", build.onnx("Mul", position, self.piece), build.onnx("Range", 0, self.piece, 1))
+            indices = build.onnx(
+                "Add", build.onnx("Mul", position, self.piece), build.onnx("Range", 0, self.piece, 1)
+            )
             return build.onnx("Gather", self.source, indices, axis=self.axis)
         if self.split.tensor.shape:
             start, size = _sum_before(build, self.split, position), build.onnx("Gather", self.split, position)

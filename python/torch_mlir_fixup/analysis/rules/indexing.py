@@ -114,7 +114,7 @@ def _slice(call: Call) -> Fact:
     source, starts, ends = call.tensor(0), call.vector(1), call.vector(2)
     if source.shape is None:
         return Tensor(source.dtype, None)
-    given = call.constants(3) if call.given(3) else starts and list(range(len(starts)))
+    given = call.constants(3) if call.given(3) else None if starts is None else list(range(len(starts)))
     if given is None:
         return Tensor(source.dtype, unknown_sizes(source.rank))
     axes, blank = call.axes(given, len(source.shape)), [None] * len(given)

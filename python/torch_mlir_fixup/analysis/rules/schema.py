@@ -41,9 +41,10 @@ def infer_with_schema(call: Call) -> list[Fact] | None:
         if fact is None:
             operands.append(None)
         elif isinstance(fact, Tensor) and fact.dtype in TO_ONNX:
-            shape = fact.shape and tuple(
-                dim if isinstance(dim, int) else names.setdefault(dim, f"s{len(names)}") for dim in fact.shape
+            sizes = (
+                d if isinstance(d, int) else names.setdefault(d, f"s{len(names)}") for d in fact.shape or ()
             )
+            shape = None if fact.shape is None else tuple(sizes)
             operands.append((fact.dtype, shape, None if fact.constant is None else fact.constant.tobytes()))
         else:
             return None
@@ -54,9 +55,9 @@ def infer_with_schema(call: Call) -> list[Fact] | None:
     by_name: dict[str | None, Dim] = {name: dim for dim, name in names.items()}
     facts: list[Fact] = []
     for result in results:
-        dtype, sizes = result or (None, None)
-        found = sizes and tuple(s if isinstance(s, int) else by_name.get(s) or dims.unknown() for s in sizes)
-        facts.append(Tensor(dtype, found) if result else UNKNOWN)
+        dtype, written = result or (None, None)
+        found = tuple(s if isinstance(s, int) else by_name.get(s) or dims.unknown() for s in written or ())
+        facts.append(Tensor(dtype, None if written is None else found) if result else UNKNOWN)
     return with_evaluated_contents(call, facts)
 
 
@@ -80,7 +81,8 @@ def _infer(
             dtype, shape, raw = operand
             types[f"x{index}"] = onnx.helper.make_tensor_type_proto(TO_ONNX[dtype], shape)
             if raw is not None:
-                contents[f"x{index}"] = onnx.TensorProto(data_type=TO_ONNX[dtype], dims=shape, raw_data=raw)
+                sizes = map(int, shape or ())
+                contents[f"x{index}"] = onnx.TensorProto(data_type=TO_ONNX[dtype], dims=sizes, raw_data=raw)
     try:
         schema = onnx.defs.get_schema(op, min(opset, onnx.defs.onnx_opset_version()))
         node = _node_proto(op, attrs, [operand is not None for operand in operands], count)

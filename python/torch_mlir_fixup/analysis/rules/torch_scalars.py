@@ -175,7 +175,7 @@ def _same(call: Call) -> Fact | None:
 @rule("slice.t", prefix=_ATEN)
 def _sliced(call: Call) -> Fact | None:
     items = sequence_operand(call).items
-    ends = [None if is_present(fact) == 0 else single_integer(fact) for fact in call.facts[1:]]
+    ends: list[Any] = [None if is_present(fact) == 0 else single_integer(fact) for fact in call.facts[1:]]
     known = all(isinstance(end, int) or is_present(fact) == 0 for end, fact in zip(ends, call.facts[1:]))
     return listed(items[slice(*ends)]) if items is not None and known and ends[-1] != 0 else None
 

@@ -1,0 +1,47 @@
+"""Lowers a repaired program through torch-mlir's stock pipelines."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch_mlir_fixup.ir.graph import Program
+from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module, read_program
+from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
+from torch_mlir_fixup.lowering.mixed import lower_mixed
+from torch_mlir_fixup.lowering.targets import PIPELINES
+from torch_mlir_fixup.native import run_pipeline
+from torch_mlir_fixup.passes.base import Unit
+from torch_mlir_fixup.passes.flatten import Flatten
+from torch_mlir_fixup.passes.pipeline import run_pass
+from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
+
+# Unrolling a loop can make the trips of one inside it known.
+_FLATTEN_ROUNDS = 4
+
+
+def lower(program: Program, target: str, report: Report, min_segment_size: int, no_fallback: bool) -> Any:
+    """A new module. The program must have been written back to its own."""
+    forms = {bool(function.opset) for function in program.functions}
+    stock = {True: "torch-onnx-to-torch-backend-pipeline", False: "torch-function-to-torch-backend-pipeline"}
+    to_torch = ",".join(stock[is_onnx] for is_onnx in sorted(forms, reverse=True))
+    context = backend_context()
+    lowered = run_pipeline(bytecode(program.module), to_torch)
+    if target == "linalg":
+        lowered = run_pipeline(lowered, PIPELINES[target])
+    module = parse_module(lowered, context)
+    if target in ("torch", "linalg"):
+        return module
+    for _ in range(_FLATTEN_ROUNDS):
+        program = read_program(module.operation)
+        if not sum(Flatten().apply(Unit(function, report)) for function in program.functions):
+            break
+        write_program(program)
+        module = parse_module(run_pipeline(bytecode(module), to_torch), context)
+    gone = {(d.function, d.node) for d in report.decisions if d.action in ("selected", "unrolled")}
+    report.decisions[:] = [
+        d for d in report.decisions if d.action != "kept" or (d.function, d.node) not in gone
+    ]
+    program = read_program(module.operation)
+    run_pass(NearestUpsample(), program, report)
+    return lower_mixed(program, target, report, min_segment_size, no_fallback)
