@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.files import check_is_model, check_nesting, decode, whole_file
+from torch_mlir_fixup.files import BYTECODE, check_is_model, read_mlir, whole_file
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import first_error, parse_module, read_program
 from torch_mlir_fixup.ir.mlir_writer import write_program
@@ -20,8 +20,6 @@ from torch_mlir_fixup.passes.assumptions import parse_pairs
 from torch_mlir_fixup.passes.pipeline import Pipeline, Repair, run_pass
 from torch_mlir_fixup.passes.report import Report
 from torch_mlir_fixup.tools.terminal import Terminal
-
-_BYTECODE = b"ML\xefR"
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if wants_check:
         from torch_mlir_fixup.tools.check import Checker
 
-        checker = Checker(args, runs_in_iree=not writes_onnx)
+        checker = Checker(args.check_inputs, None if writes_onnx else args.to)
     with terminal.stage(f"Reading {args.input.name}"):
         program = _read(args)
     with terminal.stage("Repairing"):
@@ -52,15 +50,16 @@ def run(args: argparse.Namespace) -> int:
         from torch_mlir_fixup.lowering import lower
 
         with terminal.stage(f"Lowering to {args.to}"):
-            module = lower(module, args.to, report, args.min_segment_size, args.no_fallback)
+            module = lower(program, args.to, report, args.min_segment_size, args.no_fallback)
     terminal.show(report)
     if checker:
         reference = _read(args)
         run_pass(Repair(**options), reference, Report())
         with terminal.stage("Checking"):
-            outcome = checker.run(reference, module)
+            outcome = checker.run(args.input, args.data_dir, reference, module)
         terminal.say(outcome.lines)
-        outcome.raise_if_failed()
+        if outcome.failure:
+            raise FixupError(outcome.failure)
     with terminal.stage("Writing"):
         if args.report:
             # Both files are opened before either is finished, so a bad path leaves neither.
@@ -109,9 +108,7 @@ def _read(args: argparse.Namespace) -> Program:
 
 def _read_mlir(path: Path) -> Program:
     with path.open("rb") as file:
-        source: Path | bytes = path if file.read(4) == _BYTECODE else decode(path.read_bytes()).encode()
-    if isinstance(source, bytes):
-        check_nesting(source, path)
+        source = path if file.read(len(BYTECODE)) == BYTECODE else read_mlir(path)
     try:
         module = parse_module(source)
     except FixupError as error:

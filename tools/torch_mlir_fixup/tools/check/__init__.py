@@ -1,0 +1,137 @@
+"""`--check`: runs the original and the result on the same inputs, and compares them."""
+
+from __future__ import annotations
+
+import importlib.util
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.ir.graph import Function, Program
+from torch_mlir_fixup.ir.types import TensorType
+from torch_mlir_fixup.tools.check.feeds import Feed, generate_feeds, read_feed
+from torch_mlir_fixup.tools.check.runners import (
+    Outputs,
+    RunFailure,
+    open_session,
+    run_in_iree,
+    run_with_coverage,
+    try_run,
+)
+
+
+@dataclass
+class Outcome:
+    lines: list[str] = field(default_factory=list)
+    failure: str | None = None
+
+
+class Checker:
+    """`form` is the `--to` of a result that runs in IREE, or None for ONNX output."""
+
+    def __init__(self, input_files: list[Path], form: str | None) -> None:
+        for package in ["onnxruntime", *(["iree", "iree.compiler", "iree.runtime"] if form else [])]:
+            if not importlib.util.find_spec(package):
+                raise FixupError(
+                    f'--check needs {package}: run `pip install ".[check]"` '
+                    "in the checkout of torch-mlir-fixup"
+                )
+        self._form = form
+        self._given = {path: read_feed(path) for path in input_files}
+
+    def run(self, source: Path, data_dir: Path | None, repaired: Program, module: Any) -> Outcome:
+        [function] = repaired.functions
+        original = open_session(source, data_dir)
+        frozen = {name: array for name, array in function.frozen.items() if array is not None}
+        errors: list[RunFailure] = []
+
+        def expect(feed: Feed) -> Outputs | None:
+            outputs = try_run(original, frozen | feed)
+            if isinstance(outputs, RunFailure):
+                errors.append(outputs)
+                return None
+            return outputs if _keeps_declared_ranks(outputs, original) else None
+
+        if self._given:
+            feeds = [_fitted(feed, function, path) for path, feed in self._given.items()]
+            runs = [(feed, want) for feed in feeds if (want := expect(feed)) is not None]
+        else:
+            runs = generate_feeds(function, expect)
+        if not runs:
+            why = f" ({errors[-1]})" if errors else ""
+            return Outcome(
+                failure=f"--check compared nothing: the original ran on none of the inputs{why}; "
+                "give inputs that it takes with --check-inputs FILE.npz"
+            )
+        feeds, wanted = [feed for feed, _ in runs], [want for _, want in runs]
+        with tempfile.TemporaryDirectory() as folder:
+            got, unreached = run_with_coverage(repaired, feeds, Path(folder))
+            if self._form:
+                got = run_in_iree(module, self._form, feeds, Path(folder))
+        outcome = _compare(function.output_names, feeds, got, wanted)
+        outcome.lines.insert(0, f"check: {len(runs)} runs in {'IREE' if self._form else 'onnxruntime'}")
+        if len(runs) < len(self._given):
+            outcome.lines.append(f"  {len(self._given) - len(runs)} input files skipped: the original fails")
+        outcome.lines += [f"  no input reached {branch}" for branch in unreached]
+        return outcome
+
+
+def _keeps_declared_ranks(outputs: Outputs, session: Any) -> bool:
+    """A run that breaks the model's own signature is outside the promise."""
+    return all(
+        not info.shape or len(info.shape) == np.ndim(a) for info, a in zip(session.get_outputs(), outputs)
+    )
+
+
+def _fitted(feed: Feed, function: Function, path: Path) -> Feed:
+    fitted = {}
+    for arg in function.body.args:
+        if arg.name not in feed:
+            raise FixupError(f"{path} has no array '{arg.name}'; it has: {', '.join(feed) or 'none'}")
+        fitted[arg.name] = feed[arg.name]
+        shape = arg.type.shape if isinstance(arg.type, TensorType) else None
+        found = feed[arg.name].shape
+        if shape is not None and (
+            len(shape) != len(found) or any(isinstance(a, int) and a != b for a, b in zip(shape, found))
+        ):
+            raise FixupError(f"'{arg.name}' in {path} has shape {list(found)}, but must be {arg.type}")
+    return fitted
+
+
+def _compare(
+    names: list[str], feeds: list[Feed], got: list[Outputs | RunFailure], wanted: list[Outputs]
+) -> Outcome:
+    largest = dict.fromkeys(names, 0.0)
+    problems = []
+    for feed, results, expected in zip(feeds, got, wanted):
+        inputs = ", ".join(f"{k}={v.item() if v.size == 1 else list(v.shape)}" for k, v in feed.items())
+        if isinstance(results, RunFailure):
+            problems.append(f"the result fails for {inputs}: {results}")
+            continue
+        for name, a, b in zip(names, results, expected):
+            if (a.shape, a.dtype) != (b.shape, b.dtype):
+                found = f"{a.dtype}{list(a.shape)}, not {b.dtype}{list(b.shape)}"
+                problems.append(f"output '{name}' is {found}, for {inputs}")
+                continue
+            difference, is_close = _difference(a, b)
+            largest[name] = max(largest[name], difference)
+            problems += [] if is_close else [f"output '{name}' differs by {difference:.3g}, for {inputs}"]
+    lines = [f"  output '{name}': largest difference {value:.3g}" for name, value in largest.items()]
+    return Outcome(lines, f"--check found a mismatch: {problems[0]}" if problems else None)
+
+
+def _difference(a: Array, b: Array) -> tuple[float, bool]:
+    if a.dtype.kind in "OUS":
+        return float((a != b).any()), bool((a == b).all())
+    x, y = a.astype(np.float64), b.astype(np.float64)
+    same = (a == b) | (np.isnan(x) & np.isnan(y))
+    with np.errstate(all="ignore"):
+        gaps = np.where(same, 0, np.nan_to_num(np.abs(x - y), nan=np.inf, posinf=np.inf))
+    relative = 1e-3 if a.dtype.itemsize > 2 else 2e-2
+    close = same if a.dtype.kind in "iub" else np.isclose(x, y, relative, relative / 10, equal_nan=True)
+    return float(gaps.max(initial=0)), bool(close.all())

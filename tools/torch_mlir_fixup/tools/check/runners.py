@@ -1,0 +1,145 @@
+"""Runs models in onnxruntime and in IREE, always with a time limit: a wrong loop never ends."""
+
+from __future__ import annotations
+
+import json
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.ir.graph import Program
+from torch_mlir_fixup.ir.mlir_reader import first_error
+from torch_mlir_fixup.limits import CHECK_SECONDS_PER_RUN
+from torch_mlir_fixup.tools.check.feeds import Feed
+
+Outputs = list[Array]
+IREE_FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+    "--iree-input-demote-f64-to-f32=false",
+]
+# IREE rejects the wheel's TOSA syntax.
+_TOSA_TO_LINALG = (
+    "builtin.module(tosa-to-linalg-pipeline,func.func(tosa-to-arith,tosa-to-tensor),canonicalize)"
+)
+
+
+class RunFailure(str):
+    """Why one run gave no result."""
+
+
+def _brief(error: object) -> str:
+    return " ".join(str(error).split())[:400]
+
+
+def open_session(path: Path, data_dir: Path | None = None, profile: Path | None = None) -> Any:
+    import onnxruntime as ort
+
+    from torch_mlir_fixup.onnx_io.loading import load_model
+
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
+    folder = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(folder, str((data_dir or path.parent).resolve()))
+    model = load_model(path).SerializeToString()
+    try:
+        return ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:  # onnxruntime's errors share no base class.
+        raise FixupError(
+            f"--check compared nothing: onnxruntime rejects {path.name}: {_brief(error)}"
+        ) from None
+
+
+def try_run(session: Any, feed: Feed) -> Outputs | RunFailure:
+    import onnxruntime as ort
+
+    options = ort.RunOptions()
+    options.log_severity_level = 4
+    timer = threading.Timer(CHECK_SECONDS_PER_RUN, setattr, (options, "terminate", True))
+    timer.start()
+    try:
+        outputs = session.run(None, feed, options)
+    except Exception as error:
+        return RunFailure(_brief(error))
+    finally:
+        timer.cancel()
+    if any(output is None or isinstance(output, list) for output in outputs):
+        return RunFailure("an output is not a tensor")
+    return list(outputs)
+
+
+def run_with_coverage(
+    repaired: Program, feeds: list[Feed], folder: Path
+) -> tuple[list[Outputs | RunFailure], list[str]]:
+    """The repaired model's results in onnxruntime, and the branches that no feed took."""
+    import onnx
+
+    from torch_mlir_fixup.onnx_io.exporter import save_onnx
+    from torch_mlir_fixup.onnx_io.loading import nested_nodes
+
+    save_onnx(repaired, path := folder / "repaired.onnx")
+    model = onnx.load(path, load_external_data=False)
+    markers: dict[str, str] = {}
+    for node in [node for node in nested_nodes(model.graph.node) if node.op_type == "If"]:
+        for side in node.attribute:
+            # A node of this name shows in the profile once the branch has run.
+            marker = f"fixup.reached.{len(markers)}"
+            markers[f"{marker}_kernel_time"] = f"the {side.name.replace('_', ' ')} of If '{node.name}'"
+            side.g.node.append(onnx.helper.make_node("Identity", [side.g.output[0].name], [marker], marker))
+            side.g.output[0].name = marker
+    onnx.save(model, path)
+    session = open_session(path, profile=folder / "profile")
+    results = [try_run(session, feed) for feed in feeds]
+    seen = {event["name"] for event in json.loads(Path(session.end_profiling()).read_bytes(), strict=False)}
+    return results, [branch for marker, branch in markers.items() if marker not in seen]
+
+
+def compile_for_iree(module: Any, form: str, folder: Path) -> Path:
+    from iree.compiler import CompilerToolError, compile_str
+
+    op = module.operation
+    if form == "tosa":
+        try:
+            PassManager.parse(_TOSA_TO_LINALG, op.context).run(op := op.clone().operation)
+        except ir.MLIRError as error:
+            raise FixupError(f"--check compared nothing: cannot lower TOSA: {first_error(error)}") from None
+    # Text, because the two projects' bytecode need not agree.
+    source, path = op.get_asm(binary=True, assume_verified=True), folder / "model.vmfb"
+    try:
+        compile_str(source, output_file=str(path), extra_args=IREE_FLAGS)
+    except CompilerToolError as error:
+        reason = next((line for line in str(error).splitlines() if "error:" in line), "it crashed")
+        raise FixupError(
+            f"--check compared nothing: IREE cannot compile the result: {_brief(reason)}\n"
+            "  with -o FILE.onnx, the repair is checked in onnxruntime"
+        ) from None
+    return path
+
+
+def run_in_iree(module: Any, form: str, feeds: list[Feed], folder: Path) -> list[Outputs | RunFailure]:
+    command: list[str | Path] = [
+        sys.executable,
+        "-P",
+        Path(__file__).with_name("iree_child.py"),
+        compile_for_iree(module, form, folder),
+    ]
+    seconds = CHECK_SECONDS_PER_RUN * len(feeds)
+    try:
+        arguments = pickle.dumps([list(feed.values()) for feed in feeds])
+        done = subprocess.run(command, input=arguments, capture_output=True, timeout=seconds, check=True)
+    except subprocess.TimeoutExpired:
+        return [RunFailure(f"IREE did not finish all runs in {seconds} s")] * len(feeds)
+    except subprocess.CalledProcessError as error:
+        return [RunFailure(f"IREE crashed with status {error.returncode}")] * len(feeds)
+    return [RunFailure(_brief(r)) if isinstance(r, str) else r for r in pickle.loads(done.stdout)]

@@ -1,0 +1,124 @@
+"""Reads a `torch-mlir-opt` command line into an ordered list of passes, and the other options."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.native import opt_path
+from torch_mlir_fixup.passes.assumptions import parse_pairs
+from torch_mlir_fixup.passes.base import Pass
+from torch_mlir_fixup.passes.pipeline import PASSES
+
+_PAIRS = {"input-shape": "input_shapes", "dim": "dims", "input-value": "input_values"}
+_OURS = re.compile(r"(?<![\w-])(onnx-)?fixup-")
+_BRACKETS = {"(": 1, "{": 1, "[": 1, ")": -1, "}": -1, "]": -1}
+# These take a value only after `=`.
+_OPTIONAL_VALUE = ("split-input-file", "verify-diagnostics")
+
+
+@dataclass
+class Command:
+    """A step is one of our passes, or one flag that runs native ones."""
+
+    steps: list[Pass | str] = field(default_factory=list)
+    options: list[tuple[str, str | None]] = field(default_factory=list)
+    input: str = "-"
+
+    def take(self, name: str, default: str = "") -> str | None:
+        """Remove an option, and return its value. `default` stands for the bare flag."""
+        values = [value for key, value in self.options if key == name]
+        self.options = [option for option in self.options if option[0] != name]
+        return None if not values else default if values[-1] is None else values[-1]
+
+
+def parse_command(argv: list[str]) -> Command:
+    usage = subprocess.run([opt_path(), "--help-hidden"], capture_output=True, text=True, check=True).stdout
+    native_passes = set(re.findall(r"^ {6}--([\w-]+)", usage, re.MULTILINE))
+    with_value = {"p", *re.findall(r"^ {2}--?([\w-]+)[= ]<", usage, re.MULTILINE)} - set(_OPTIONAL_VALUE)
+    command, inputs, words = Command(), [], iter(argv)
+    for word in words:
+        if word == "-" or not word.startswith("-"):
+            inputs.append(word)
+            continue
+        name, equals, text = word.lstrip("-").partition("=")
+        value = text if equals else next(words, None) if name in with_value else None
+        if value is None and name in with_value:
+            raise FixupError(f"{word} needs a value")
+        if _OURS.match(name):
+            command.steps.append(_make_pass(name, text))
+        elif name in native_passes:
+            command.steps.append(word)
+        elif name in ("pass-pipeline", "p"):
+            command.steps += _pipeline_steps(value or "", ())
+        else:
+            command.options.append((name, value))
+    if inputs[1:]:
+        raise FixupError(f"there is more than one input file: {', '.join(inputs)}")
+    command.input = inputs[0] if inputs else "-"
+    return command
+
+
+def _split(text: str, separators: str) -> Iterator[str]:
+    """Split at separators outside brackets and quotes."""
+    depth, piece = 0, ""
+    for token in re.findall(r"""'[^']*'|"[^"]*"|(?s:.)""", text):
+        depth += _BRACKETS.get(token, 0)
+        if depth == 0 and token in separators:
+            yield from filter(None, [piece.strip()])
+            piece = ""
+        else:
+            piece += token
+    if depth:
+        raise FixupError(f"the brackets of '{text}' do not match")
+    yield from filter(None, [piece.strip()])
+
+
+def _pipeline_steps(text: str, anchors: tuple[str, ...]) -> Iterator[Pass | str]:
+    """Our passes run on the whole module, so a nested pipeline is cut in two where one of them stands."""
+    for element in _split(text, ","):
+        nested = re.fullmatch(r"(?s)([\w.]+)\s*\((.*)\)", element)
+        if ours := _OURS.match(element) and re.fullmatch(r"(?s)([\w-]+)\s*(?:\{(.*)\})?", element):
+            yield _make_pass(ours[1], ours[2] or "")
+        elif nested and _OURS.search(element):
+            yield from _pipeline_steps(nested[2], (*anchors, nested[1]))
+        else:
+            yield (
+                "--pass-pipeline="
+                + "".join(f"{anchor}(" for anchor in anchors)
+                + element
+                + ")" * len(anchors)
+            )
+
+
+def _make_pass(name: str, text: str) -> Pass:
+    if name not in PASSES:
+        raise FixupError(f"there is no pass '{name}'; the passes are: {', '.join(PASSES)}")
+    fields = {field.name: field.default for field in dataclasses.fields(PASSES[name])}
+    spelled = {value: key for key, value in _PAIRS.items()}
+    valid = {spelled.get(key, key.replace("_", "-")): key for key in fields}
+    options: dict[str, Any] = {}
+    for item in _split(text, " \t\n"):
+        key, equals, value = item.partition("=")
+        value = re.sub(r"""^(?:\{(.*)\}|'(.*)'|"(.*)")$""", r"\1\2\3", value)
+        if key not in valid:
+            raise FixupError(f"{name} has no option '{key}'; its options are: {', '.join(valid) or 'none'}")
+        if key in _PAIRS:
+            options.setdefault(valid[key], []).append(value)
+        elif isinstance(fields[valid[key]], bool):
+            if equals and value.lower() not in ("true", "false", "1", "0"):
+                raise FixupError(f"{name}: {key} is true or false, not '{value}'")
+            options[valid[key]] = value.lower() not in ("false", "0")
+        elif value.isdecimal():
+            options[valid[key]] = int(value)
+        else:
+            raise FixupError(f"{name}: {key} is a whole number, not '{value}'")
+    for key, argument in _PAIRS.items():
+        if argument in options:
+            options[argument] = parse_pairs(key, options[argument])
+    return PASSES[name](**options)
