@@ -42,7 +42,13 @@ class FoldConstants(Pass):
                 return None if node.blocks else [build.constant(result) for result in node.results]
             return _simplify_onnx(node, build) if node.is_onnx else _simplify_torch(node, build)
 
-        unit.rewrite(fold)
+        def fold_keeping_types(node: Node, build: Builder) -> list[Value] | None:
+            values = fold(node, build)
+            return values and [build.cast(new, old.type) for new, old in zip(values, node.results)]
+
+        # Converted control flow needs its operand types exactly as they are written.
+        is_converted = unit.function.contains("torch.prim.If", "torch.prim.Loop")
+        unit.rewrite(fold_keeping_types if is_converted else fold)
         unit.remove_dead_code()
         return False
 
@@ -61,6 +67,10 @@ def _simplify_onnx(node: Node, build: Builder) -> list[Value] | None:
     kind = node.kind
     if kind == "onnx.Constant" and "value" not in node.attrs and is_constant(node.results[0].fact):
         return [build.constant(node.results[0])]
+    if kind.startswith("onnx.Reduce") and node.operand(0).tensor.shape == ():
+        # onnxruntime ignores the axes for a scalar; ONNX's inference and torch-mlir reject them.
+        del node.operands[1:]
+        node.attrs.pop("axes", None)
     if kind not in ("onnx.Reshape", "onnx.Expand", "onnx.Cast", "onnx.CastLike", "onnx.Gemm"):
         return None
     source, result = node.operand(0), node.results[0]

@@ -87,6 +87,10 @@ class Pipeline(Repair):
         super().apply(unit)
         for step in _CONVERT + _WORKAROUNDS:
             step().apply(unit)
+        if unit.function.opset and unit.function.contains("torch.prim.Loop", "torch.aten.size.int"):
+            # The new scalar code has constants of its own, which a second run would fold.
+            unit.invalidate()
+            FoldConstants().apply(unit)
         return False
 
 

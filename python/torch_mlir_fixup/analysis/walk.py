@@ -6,6 +6,7 @@ from torch_mlir_fixup.analysis.findings import CONSTANT, MUST_FAIL, PATH, SHAPE,
 from torch_mlir_fixup.analysis.lookahead import Lookahead, may_part_ranks
 from torch_mlir_fixup.analysis.loops import LoopAnalysis
 from torch_mlir_fixup.analysis.rules import Call, Invalid, apply_rule
+from torch_mlir_fixup.analysis.rules.call import RULES
 from torch_mlir_fixup.analysis.scope import Place, Scope
 from torch_mlir_fixup.analysis.signature import argument_facts
 from torch_mlir_fixup.analysis.torch_tensors import TorchTypes
@@ -60,6 +61,11 @@ class Walker:
             self.findings.forget(node)
             if self.findings.doubtful and not self.findings.doubtful.isdisjoint(node.reads()):
                 self.findings.doubtful.update(arg for block in node.blocks for arg in block.args)
+        if not self._straight and not node.after_control_flow:
+            sources = (value.producer for value in node.operands if value)
+            node.after_control_flow = bool(scope.loops) or any(
+                source.blocks or source.after_control_flow for source in sources if source
+            )
         if not node.blocks:
             facts = self._plain(place, scope)
         elif node.kind in IFS:
@@ -122,6 +128,8 @@ class Walker:
     def _with_hints(self, node: Node, scope: Scope, facts: list[Fact]) -> list[Fact]:
         """Believe written types where inference is blind although it knows every operand's rank."""
         operands_known = not any(_is_unranked(scope[value]) for value in node.operands if value)
+        # An op with a rule of ours is blind only where its rank really depends on run-time values.
+        operands_known &= not (node.after_control_flow and node.kind in RULES)
         for index, value in enumerate(node.results):
             if not _is_unranked(fact := facts[index]):
                 continue

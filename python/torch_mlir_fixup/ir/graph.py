@@ -35,6 +35,7 @@ class Node:
     """
 
     __slots__ = (
+        "after_control_flow",
         "attrs",
         "blocks",
         "domain",
@@ -62,6 +63,8 @@ class Node:
         self.location: Any = like.location if like else None
         # The branches and bodies that held the node in the original model, outermost first.
         self.within: tuple[str, ...] = like.within if like else ()
+        # Exporters write one branch's types on all that follows an If, also once it is pruned.
+        self.after_control_flow: bool = like.after_control_flow if like else False
         self.domain = ""
         self.proto: Any = None
         for result in self.results:
@@ -134,6 +137,8 @@ class Function:
     rank_zero_is_true: bool = False
     # Set once the analysis has written every type, which turns them from hints into promises.
     types_are_true: bool = False
+    # Set once no op relies on a dynamic size being 1 to broadcast. A later analysis could not tell.
+    broadcasts_are_explicit: bool = False
     # The inputs that an assumption took out of the signature, each with its array, or None if absent.
     frozen: dict[str, Any] = field(default_factory=dict)
     # The `func.func` that holds the rest of the signature, and the arguments it had when read.

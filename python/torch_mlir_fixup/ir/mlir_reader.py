@@ -18,6 +18,7 @@ from torch_mlir_fixup.limits import MAX_NESTING
 ONNX_PREFIX = "torch.onnx."
 OPSET = "torch.onnx_meta.opset_version"
 INPUTS, OUTPUTS, DOMAIN, TYPED = "fixup.inputs", "fixup.outputs", "fixup.domain", "fixup.typed"
+EXPLICIT_BROADCASTS = "fixup.explicit_broadcasts"
 # TorchScript ops whose attributes the passes read and write as Python values.
 _PLAIN_ATTRIBUTES = {
     *(f"torch.constant.{kind}" for kind in ("int", "bool", "float", "str")),
@@ -107,6 +108,7 @@ class _Reader:
             public="sym_visibility" not in attributes or attributes["sym_visibility"].value == "public",
             rank_zero_is_true=INPUTS in attributes,
             types_are_true=TYPED in attributes,
+            broadcasts_are_explicit=EXPLICIT_BROADCASTS in attributes,
             shell=op,
             shell_args=list(body.args),
         )

@@ -9,7 +9,15 @@ from torch_mlir import ir
 
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
-from torch_mlir_fixup.ir.mlir_reader import DOMAIN, INPUTS, ONNX_PREFIX, OPSET, OUTPUTS, TYPED
+from torch_mlir_fixup.ir.mlir_reader import (
+    DOMAIN,
+    EXPLICIT_BROADCASTS,
+    INPUTS,
+    ONNX_PREFIX,
+    OPSET,
+    OUTPUTS,
+    TYPED,
+)
 from torch_mlir_fixup.ir.types import NONE, ListType, OptionalType, OtherType, TensorType, Type
 
 
@@ -66,6 +74,8 @@ class _Writer:
             attributes[OUTPUTS] = self._attribute(tuple(function.output_names))
         if function.types_are_true and function.opset:
             attributes[TYPED] = ir.UnitAttr.get()
+        if function.broadcasts_are_explicit:
+            attributes[EXPLICIT_BROADCASTS] = ir.UnitAttr.get()
         if "arg_attrs" in attributes:
             by_arg = dict(zip(function.shell_args, attributes["arg_attrs"]))
             attributes["arg_attrs"] = ir.ArrayAttr.get(

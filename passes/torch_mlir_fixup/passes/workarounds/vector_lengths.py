@@ -1,6 +1,7 @@
 """Stock Tile and Slice do nothing, silently, when the length of their vectors is dynamic; Pad fails.
 
-The op itself tells the length: one repeat for each axis, one bound for each sliced axis.
+The op itself tells the length: one repeat for each axis, one bound for each sliced axis. For a
+Reshape its declared rank does, which the check then enforces.
 """
 
 from __future__ import annotations
@@ -18,10 +19,10 @@ from torch_mlir_fixup.passes.base import Unit, Workaround
 
 @dataclass(frozen=True)
 class VectorLengths(Workaround):
-    """Give the vectors of Tile, Slice and Pad a static length, with a check. Declines if none is implied."""
+    """Give a vector of sizes or bounds a static length, with a check. Declines if none is implied."""
 
     flag = "fixup-vector-lengths"
-    ops = ("onnx.Tile", "onnx.Slice", "onnx.Pad")
+    ops = ("onnx.Tile", "onnx.Slice", "onnx.Pad", "onnx.Reshape")
 
     def replace(self, unit: Unit, node: Node, build: Builder) -> list[Value] | None:
         vectors = [value for value in node.operands[1 : 5 if node.op == "onnx.Slice" else 2] if value]
@@ -43,6 +44,8 @@ class VectorLengths(Workaround):
 def _implied_length(node: Node, vectors: list[Value]) -> int | None:
     if node.op == "onnx.Slice":
         return next((shape[0] for value in vectors if (shape := value.tensor.static_shape)), None)
+    if node.op == "onnx.Reshape":
+        return node.results[0].tensor.rank
     rank = node.operand(0).tensor.rank
     return rank if node.op == "onnx.Tile" else None if node.optional_operand(3) else rank and 2 * rank
 

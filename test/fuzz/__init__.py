@@ -1,0 +1,1 @@
+"""Random models, and the properties that must hold for them."""

@@ -1,0 +1,99 @@
+"""What must hold for every model. `tally` counts what the models reached."""
+
+import multiprocessing
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import onnx
+from hypothesis import HealthCheck, assume, settings
+
+from fuzz.fact_checker import FactChecker, InvalidRun
+from support.running import CompileError, assert_same, lower, run_iree, run_ort, to_mlir, to_onnx
+from torch_mlir_fixup.analysis.walk import analyze
+from torch_mlir_fixup.errors import Refusal
+from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.onnx_io.importer import import_program
+from torch_mlir_fixup.passes.report import Report
+
+SETTINGS = settings(
+    deadline=None, database=None, suppress_health_check=list(HealthCheck), report_multiple_bugs=False
+)
+
+
+@cache
+def _oracle_process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+
+
+def _original_results(case):
+    try:
+        return _oracle_process().submit(run_ort, case.oracle, case.feeds).result()
+    except BrokenProcessPool:
+        # Some empty tensors crash onnxruntime.
+        _oracle_process.cache_clear()
+    except Exception:
+        # It found the model invalid while loading it.
+        pass
+    return []
+
+
+def checked_runs(case):
+    """The feeds on which the original runs within its signature, with its results.
+
+    There is at least one, and every fact of the analysis holds on each.
+    """
+    ranks = [len(output.type.tensor_type.shape.dim) for output in case.model.graph.output]
+    results = [
+        (feed, outputs)
+        for feed, outputs in zip(case.feeds, _original_results(case))
+        if not isinstance(outputs, str) and [output.ndim for output in outputs] == ranks
+    ]
+    assume(results)
+    [function] = import_program(case.model, Path()).functions
+    findings, runs = analyze(function), []
+    for feed, outputs in results:
+        with suppress(InvalidRun):
+            FactChecker(findings).block(function.body, list(feed.values()), {})
+            runs.append((feed, outputs))
+    assume(runs)
+    return runs
+
+
+def _repaired_mlir(case, tally):
+    report = Report()
+    tally["models"] += 1
+    try:
+        mlir = to_mlir(case.model, report)
+    except Refusal as refusal:
+        assert "fails for every input" not in str(refusal)
+        tally["refused"] += 1
+        return None
+    tally.update(" by ".join(filter(None, (d.action, d.proof))) for d in report.decisions)
+    return mlir
+
+
+def check_onnx_route(case, tally):
+    runs = checked_runs(case)
+    if mlir := _repaired_mlir(case, tally):
+        assert to_mlir(mlir) == mlir, "a second run changes the result"
+        repaired = to_onnx(case.model)
+        onnx.checker.check_model(repaired, full_check=True)
+        for got, (_, want) in zip(run_ort(repaired, [feed for feed, _ in runs]), runs):
+            assert_same(got, want)
+        tally["runs compared"] += len(runs)
+
+
+def check_iree_route(case, tally):
+    """A backend that rejects a model is loud, so that is counted. Any other difference fails."""
+    runs = checked_runs(case)
+    if mlir := _repaired_mlir(case, tally):
+        try:
+            results = run_iree(lower(mlir), [feed for feed, _ in runs])
+        except (NativeFailure, CompileError) as error:
+            tally["rejected by " + ("IREE" if isinstance(error, CompileError) else "torch-mlir")] += 1
+            return
+        for got, (_, want) in zip(results, runs):
+            assert_same(got, want)
+        tally["runs compared"] += len(runs)

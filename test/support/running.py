@@ -1,0 +1,126 @@
+"""Repairs a model, and runs it in onnxruntime or IREE."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime as ort
+from iree.compiler.tools.binaries import find_tool
+
+from torch_mlir_fixup.ir.mlir_reader import parse_module, read_program
+from torch_mlir_fixup.ir.mlir_writer import write_program
+from torch_mlir_fixup.native import run_pipeline
+from torch_mlir_fixup.onnx_io.exporter import export_onnx
+from torch_mlir_fixup.onnx_io.importer import import_program
+from torch_mlir_fixup.passes.pipeline import Pipeline, Repair, run_pass
+from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.tools.check import runners
+
+BIN = Path(sys.executable).parent
+TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
+
+
+class CompileError(Exception):
+    pass
+
+
+def parse(text, opset=17):
+    header = "" if text.lstrip().startswith(("<", "#")) else f'<ir_version: 10, opset_import: ["": {opset}]>'
+    return onnx.parser.parse_model(header + text)
+
+
+def to_onnx(model, report=None, **options):
+    program = import_program(model, Path())
+    run_pass(Repair(**options), program, report or Report())
+    return export_onnx(program)
+
+
+def to_mlir(source, report=None, step=None, **options):
+    """The repaired text of a `ModelProto` or of MLIR text."""
+    module = parse_module(source.encode()) if isinstance(source, str) else None
+    program = read_program(module.operation) if module else import_program(source, Path())
+    run_pass(step or Pipeline(**options), program, report or Report())
+    write_program(program)
+    program.module.operation.verify()
+    return str(program.module)
+
+
+def session(model):
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
+
+def run_ort(model, feeds):
+    """For each feed, the outputs, or the error as a string."""
+    opened = session(model)
+    return [runners.try_run(opened, feed) for feed in feeds]
+
+
+def lower(mlir, pipeline=TO_TORCH):
+    return str(parse_module(run_pipeline(mlir.encode(), pipeline)))
+
+
+def run_iree(mlir, feeds, *flags):
+    """For each feed, the outputs, or the error as a string."""
+    with tempfile.TemporaryDirectory() as folder:
+        compiled = Path(folder, "model.vmfb")
+        command = [
+            "timeout",
+            "300",
+            find_tool("iree-compile"),
+            *runners.IREE_FLAGS,
+            *flags,
+            "-",
+            "-o",
+            compiled,
+        ]
+        done = subprocess.run(command, input=mlir, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise CompileError(done.stderr[:2000] or f"status {done.returncode}")
+        child = ["timeout", "60", sys.executable, "-P", Path(runners.__file__).with_name("iree_child.py")]
+        arguments = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
+        done = subprocess.run([*child, compiled], input=pickle.dumps(arguments), capture_output=True)
+    return pickle.loads(done.stdout) if done.returncode == 0 else [f"status {done.returncode}"] * len(feeds)
+
+
+def assert_same(got, want):
+    assert not isinstance(want, str), f"the reference fails: {want}"
+    assert not isinstance(got, str), f"the result fails: {got}"
+    assert len(got) == len(want)
+    for a, b in zip(got, want):
+        assert (a.dtype, a.shape) == (b.dtype, b.shape)
+        np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
+
+
+def assert_repaired_equals_original(model, feeds, **options):
+    """In onnxruntime and in IREE. Where the original fails, the result must fail too."""
+    wanted = run_ort(model, feeds)
+    repaired = to_onnx(model, **options)
+    onnx.checker.check_model(repaired, full_check=True)
+    for results in (run_ort(repaired, feeds), run_iree(lower(to_mlir(model, **options)), feeds)):
+        for got, want in zip(results, wanted):
+            if isinstance(want, str):
+                assert isinstance(got, str), f"it returns a result where the original fails with: {want}"
+            else:
+                assert_same(got, want)
+    return wanted
+
+
+def floats(*shape, seed=0):
+    return np.asarray(np.random.default_rng(seed).standard_normal(shape), np.float32)
+
+
+def command(name, *args, **options):
+    options.setdefault("text", True)
+    return subprocess.run(["timeout", "300", BIN / name, *map(str, args)], capture_output=True, **options)
+
+
+def fixup(*args, **options):
+    return command("torch-mlir-fixup", *args, **options)
