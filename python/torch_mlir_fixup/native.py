@@ -47,7 +47,10 @@ def run_pipeline(module: bytes, passes: str, name: str | None = None) -> bytes:
     if not error:
         raise NativeFailure(pipeline, f"torch-mlir-opt crashed with status {done.returncode}")
     node = _NAME.search(error[0])
-    reason = re.sub(r"^loc\(.*?\): |: %\S+ = \".*", "", error[2])
+    operator = re.search(r'name = "([\w.]+)"', error[2])
+    # The rest of the line prints the whole op.
+    reason = re.sub(r'^loc\(.*?\): |: %\S+ = ".*', "", error[2])
+    reason = reason.replace("torch.operator", operator[1]) if operator else reason
     raise NativeFailure(pipeline, reason[:400], _unescaped(node[1]) if node else "")
 
 

@@ -167,6 +167,10 @@ def reshaping(g):
         return [x.shifted(g.op("Reshape", x, g.op("Concat", g.op("Shape", x), [1], axis=0), allowzero=1), 1)]
     if kind == "rows":
         return [of_rank(g.op("Flatten", x, axis=1) if g.pick(1, 0) else g.op("Reshape", x, [0, -1]), 2)]
+    if kind == "squeeze" and g.depth > 0 and g.pick(0, 1):
+        # Only a model with control flow gets this Squeeze repaired, so it is fed by an If.
+        [same] = _if(g, g.condition(), lambda _: [x], lambda inner: [inner.op("Neg", x)])
+        return [Tensor(g.op("Squeeze", same), frozenset(range(max(x.ranks) + 1)))]
     if kind == "squeeze" or g.depth <= 0:
         return [x.shifted(g.op("Squeeze", x, [axis]), -1)]
     target = _if(g, g.condition(), lambda _: [[-1]], lambda _: [[1, -1]], lambda name: info(name, INT))[0]

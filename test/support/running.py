@@ -95,6 +95,7 @@ def assert_same(got, want):
     assert not isinstance(got, str), f"the result fails: {got}"
     assert len(got) == len(want)
     for a, b in zip(got, want):
+        a = runners.with_sign_of(b, a)
         assert (a.dtype, a.shape) == (b.dtype, b.shape)
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
 

@@ -14,7 +14,7 @@ from torch_mlir_fixup.analysis.origins import way_out as advise
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.errors import Refusal
-from torch_mlir_fixup.ir.control import IFS, branch, branch_name
+from torch_mlir_fixup.ir.control import CONTROL_FLOW, IFS, branch, branch_name
 from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite, size_of
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.passes.report import Decision, Report
@@ -32,6 +32,7 @@ class Unit:
         self._recorded: set[Decision] = set()
         upgrade_opset(function)
         self.original_size = size_of(function.body.nodes)
+        self.had_control_flow = function.contains(*CONTROL_FLOW)
         self.copied_ops = self.rounds = 0
         _note_ancestry(function.body, ())
 

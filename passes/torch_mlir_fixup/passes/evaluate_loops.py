@@ -51,6 +51,7 @@ class EvaluateLoops(CheckingPass):
 
         changed = unit.rewrite(evaluate, *LOOPS)
         if changed:
+            unit.remove_dead_code()
             unit.invalidate()
         return changed
 

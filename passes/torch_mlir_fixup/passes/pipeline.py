@@ -13,6 +13,7 @@ from torch_mlir_fixup.passes.convert_if import ConvertIf
 from torch_mlir_fixup.passes.convert_loop import ConvertLoop
 from torch_mlir_fixup.passes.convert_scan import ConvertScan
 from torch_mlir_fixup.passes.evaluate_loops import EvaluateLoops
+from torch_mlir_fixup.passes.expand_squeeze import ExpandSqueeze
 from torch_mlir_fixup.passes.flatten import Flatten
 from torch_mlir_fixup.passes.fold_constants import FoldConstants
 from torch_mlir_fixup.passes.infer_types import InferTypes
@@ -62,6 +63,7 @@ class Repair(Assume, CheckingPass):
             PruneBranches(),
             EvaluateLoops(),
             FoldConstants(),
+            ExpandSqueeze(),
             SinkConsumers(self.sink_budget),
             LowerSequences(),
             ValueSemantics(),
@@ -101,6 +103,7 @@ _REPAIR: list[type[Pass]] = [
     PruneBranches,
     EvaluateLoops,
     FoldConstants,
+    ExpandSqueeze,
     SinkConsumers,
     LowerSequences,
     InferTypes,

@@ -30,6 +30,7 @@ class SinkConsumers(Pass):
         ):
             return False
         self._sink_in(unit, unit.function.body)
+        unit.remove_dead_code()
         unit.invalidate()
         return True
 

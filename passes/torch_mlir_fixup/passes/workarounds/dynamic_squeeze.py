@@ -25,7 +25,7 @@ class DynamicSqueeze(Workaround):
             axes = {axis % len(shape) for axis in given.tensor.constant.ravel().tolist()}
             if all(shape[axis] == 1 for axis in axes):
                 return None
-        elif given and given.tensor.constant is None:
+        elif (given and given.tensor.constant is None) or node.results[0] in unit.findings.doubtful:
             return None
         else:
             # Without axes, the enclosing conditions have told which sizes are 1.

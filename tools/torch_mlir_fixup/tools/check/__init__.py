@@ -22,6 +22,7 @@ from torch_mlir_fixup.tools.check.runners import (
     run_in_iree,
     run_with_coverage,
     try_run,
+    with_sign_of,
 )
 
 
@@ -113,7 +114,8 @@ def _compare(
         if isinstance(results, RunFailure):
             problems.append(f"the result fails for {inputs}: {results}")
             continue
-        for name, a, b in zip(names, results, expected):
+        for name, found_array, b in zip(names, results, expected):
+            a = with_sign_of(b, found_array)
             if (a.shape, a.dtype) != (b.shape, b.dtype):
                 found = f"{a.dtype}{list(a.shape)}, not {b.dtype}{list(b.shape)}"
                 problems.append(f"output '{name}' is {found}, for {inputs}")

@@ -105,6 +105,12 @@ def run_with_coverage(
     return results, [branch for marker, branch in markers.items() if marker not in seen]
 
 
+def with_sign_of(wanted: Array, found: Array) -> Array:
+    """IREE's integers have no sign, and its runtime returns them all as signed."""
+    is_unsigned = (wanted.dtype.kind, found.dtype.kind) == ("u", "i") and wanted.itemsize == found.itemsize
+    return found.view(wanted.dtype) if is_unsigned else found
+
+
 def compile_for_iree(module: Any, form: str, folder: Path) -> Path:
     from iree.compiler import CompilerToolError, compile_str
 

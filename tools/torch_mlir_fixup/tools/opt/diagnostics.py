@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-_EXPECTED = re.compile(
-    r"expected-(error|warning|remark|note)(-re)? *(@(?:[+-]\d+|above|below|unknown))? *\{\{(.*)\}\}\s*$"
+EXPECTATION = re.compile(
+    r"expected-(error|warning|remark|note)(-re)? *(@(?:[+-]\d+|above|below|unknown))? *\{\{(.*)\}\}\s*$", re.MULTILINE
 )
 _EMITTED = re.compile(r"^(?:.*?:(\d+):\d+|<unknown>:0): (error|warning|remark|note): (.*)$", re.MULTILINE)
 
@@ -26,7 +26,7 @@ def emitted_in(stderr: str) -> list[Diagnostic]:
 
 def _expectations(source: str) -> list[tuple[Diagnostic, str]]:
     """Each expected diagnostic, with the pattern that its message must hold."""
-    matches = dict(enumerate(map(_EXPECTED.search, source.split("\n")), 1))
+    matches = dict(enumerate(map(EXPECTATION.search, source.split("\n")), 1))
     found = []
     for number, match in matches.items():
         if not match:

@@ -14,6 +14,7 @@ work inside --pass-pipeline. Options are written as for native passes: --FLAG="s
   --fixup-prune-branches     Replace an If by its dominant branch
   --fixup-evaluate-loops     Remove or evaluate loops whose trips are known
   --fixup-fold-constants     Fold small constants and no-ops
+  --fixup-expand-squeeze     Write a Squeeze without axes as tests of its sizes
   --fixup-sink-consumers     Copy consumers into branches of two ranks (option: budget=OPS)
   --fixup-lower-sequences    Turn sequences and optionals into tensors
   --fixup-infer-types        Write the true type of every value

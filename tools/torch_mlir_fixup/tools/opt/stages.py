@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.files import read_mlir, whole_file
+from torch_mlir_fixup.files import BYTECODE, read_mlir, whole_file
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module, read_program
 from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
 from torch_mlir_fixup.native import opt_path
@@ -20,7 +21,7 @@ from torch_mlir_fixup.passes.pipeline import run_pass
 from torch_mlir_fixup.passes.report import Report
 from torch_mlir_fixup.tools.console import print_error
 from torch_mlir_fixup.tools.opt.arguments import Command, parse_command
-from torch_mlir_fixup.tools.opt.diagnostics import Diagnostic, emitted_in, mismatches
+from torch_mlir_fixup.tools.opt.diagnostics import EXPECTATION, Diagnostic, emitted_in, mismatches
 
 _MARKER = "// -----"
 _FOR_THE_LAST_STAGE = ("emit-bytecode", "elide-resource-data-from-bytecode")
@@ -60,6 +61,9 @@ class _Job:
 
     def run(self) -> bytes:
         module, pending = self._source, list[str]()
+        if not module.startswith(BYTECODE) and EXPECTATION.search(module.decode(errors="replace")):
+            # The native tool would check these itself, even without the flag.
+            module = re.sub(rb"(//.*?expected)-", rb"\1_", module)
         for is_ours, steps in itertools.groupby(self._command.steps, lambda step: isinstance(step, Pass)):
             if is_ours:
                 module = self._native(module, pending, last=False)

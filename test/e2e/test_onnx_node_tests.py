@@ -1,0 +1,55 @@
+"""The ONNX project's own node tests that hold control flow and have only tensors in their signature."""
+
+import fnmatch
+import warnings
+
+import numpy as np
+import onnx
+from onnx.backend.test.case.node import collect_testcases
+
+from support.running import CompileError, assert_same, lower, run_iree, to_mlir
+from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.onnx_io.loading import nested_nodes
+
+# The tests that stop, each with a word of the error that names its op.
+STOPS = {
+    "test_logcumsumexp_[!e]*": "onnx.Log1p",
+    "test_selu_*": "onnx.Expm1",
+    "test_pack_empty*": "torch.vtensor.literal",
+    "test_pack_*": "onnx.Cast",
+    # IREE's Div divides by the zeros that pad a vector, and the process gets SIGFPE.
+    "test_unpack_ternary_*": "status -8",
+}
+
+
+def arrays(items):
+    return [onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x) for x in items]
+
+
+def outcome(case):
+    try:
+        results = run_iree(lower(to_mlir(case.model)), [arrays(inputs) for inputs, _ in case.data_sets])
+    except (NativeFailure, CompileError) as error:
+        return str(error)
+    for got, (_, want) in zip(results, case.data_sets):
+        if isinstance(got, str):
+            return got
+        assert_same(got, arrays(want))
+    return "pass"
+
+
+def test_each_passes_or_stops_on_another_op():
+    with warnings.catch_warnings(action="ignore"):
+        cases = [
+            case
+            for case in collect_testcases()
+            if any(node.op_type in ("If", "Loop", "Scan") for node in nested_nodes(case.model.graph.node))
+            and all(v.type.HasField("tensor_type") for v in [*case.model.graph.input, *case.model.graph.output])
+        ]
+    outcomes = {case.name: outcome(case) for case in cases}
+    for name, result in outcomes.items():
+        stop = next((word for pattern, word in STOPS.items() if fnmatch.fnmatch(name, pattern)), "pass")
+        assert result == "pass" or (stop != "pass" and stop in result), f"{name}: {result}"
+    passed = list(outcomes.values()).count("pass")
+    print(f"{passed} of {len(cases)} pass")
+    assert passed >= 46

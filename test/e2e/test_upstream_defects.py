@@ -1,0 +1,87 @@
+"""Each test leaves one workaround out, and fails once upstream no longer needs it."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from iree.compiler.tools.binaries import find_tool
+
+from e2e.test_cases import make_feed
+from support.running import CompileError, assert_same, floats, lower, parse, run_iree, run_ort, to_mlir
+from torch_mlir_fixup.lowering.targets import PIPELINES
+from torch_mlir_fixup.native import NativeFailure, run_pipeline
+from torch_mlir_fixup.passes import loop_forms
+from torch_mlir_fixup.passes.pipeline import PASSES
+
+HERE = Path(__file__).parent
+
+
+def case(name):
+    model = parse((HERE / "cases" / f"{name}.onnxtxt").read_text())
+    entries = json.loads((HERE / "cases" / f"{name}.json").read_text())["feeds"]
+    return model, [make_feed(model, entry, 0) for entry in entries if not entry.get("must_fail")]
+
+
+def works(model, feeds):
+    try:
+        for got, want in zip(run_iree(lower(to_mlir(model)), feeds), run_ort(model, feeds)):
+            assert_same(got, want)
+    except (AssertionError, CompileError, NativeFailure):
+        return False
+    return True
+
+
+NEEDS = {
+    "fixup-reflect-pad": lambda: case("backend_reflect_pad_static"),
+    "fixup-dynamic-squeeze": lambda: case("backend_squeeze_dynamic_axis"),
+    "fixup-strided-conv": lambda: case("backend_strided_conv_to_one"),
+    "fixup-negated-slice": lambda: case("backend_slice_twice_concat"),
+    "fixup-dynamic-broadcast": lambda: (
+        parse("m (float[N] x, float[M] z) => (float[?] y) {y = Add(x, z)}"),
+        [{"x": floats(3), "z": floats(1)}],
+    ),
+    "fixup-vector-lengths": lambda: (
+        parse("m (float[2] x, int64[K] r) => (float[?] y) {y = Tile(x, r)}"),
+        [{"x": floats(2), "r": np.array([3])}],
+    ),
+}
+
+
+@pytest.mark.parametrize("flag", NEEDS)
+def test_the_workaround_is_still_needed(flag, monkeypatch):
+    model, feeds = NEEDS[flag]()
+    assert works(model, feeds)
+    monkeypatch.setattr(PASSES[flag], "apply", lambda self, unit: False)
+    assert not works(model, feeds), f"upstream is fixed: remove {flag}"
+
+
+def test_a_counted_loop_still_loses_the_sizes_of_an_if(monkeypatch):
+    monkeypatch.setattr(loop_forms, "_holds_dynamic_control_flow", lambda loop: False)
+    assert not works(*case("loop_sequence_stacked"))
+
+
+@pytest.mark.parametrize("target", ["tosa", "stablehlo"])
+def test_nearest_upsample_is_still_rejected(target):
+    source = (HERE.parent / "lit/nearest-upsample/nearest-upsample.mlir").read_text().split("// -----")[0]
+    with pytest.raises(NativeFailure):
+        run_pipeline(source.encode(), PIPELINES[target])
+
+
+def test_iree_still_takes_an_unbounded_carried_size_for_its_first_value():
+    source = """util.func public @f(%limit: index, %size: index) -> index {
+      %zero = arith.constant 0 : index
+      %page = arith.constant 64 : index
+      %last:2 = scf.while (%now = %zero) : (index) -> (index, index) {
+        %aligned = util.align %now, %page : index
+        %more = arith.cmpi slt, %aligned, %limit : index
+        scf.condition(%more) %size, %aligned : index, index
+      } do {
+      ^bb0(%next: index, %unused: index):
+        scf.yield %next : index
+      }
+      util.return %last#1 : index
+    }"""
+    command = [find_tool("iree-opt"), "--iree-util-optimize-int-arithmetic"]
+    assert "util.return %c0" in subprocess.run(command, input=source, capture_output=True, text=True).stdout
