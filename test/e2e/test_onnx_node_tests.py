@@ -23,7 +23,9 @@ STOPS = {
 
 
 def arrays(items):
-    return [onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x) for x in items]
+    return [
+        onnx.numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else np.asarray(x) for x in items
+    ]
 
 
 def outcome(case):
@@ -44,7 +46,9 @@ def test_each_passes_or_stops_on_another_op():
             case
             for case in collect_testcases()
             if any(node.op_type in ("If", "Loop", "Scan") for node in nested_nodes(case.model.graph.node))
-            and all(v.type.HasField("tensor_type") for v in [*case.model.graph.input, *case.model.graph.output])
+            and all(
+                v.type.HasField("tensor_type") for v in [*case.model.graph.input, *case.model.graph.output]
+            )
         ]
     outcomes = {case.name: outcome(case) for case in cases}
     for name, result in outcomes.items():

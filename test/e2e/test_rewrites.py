@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from support.models import CHECKED, CONSTANTS, TWO_RANKS, if_, squeeze_if_one, tanh_or_neg
+from support.models import CHECKED, CONSTANTS, TWO_RANKS, TWO_RESULTS, if_, squeeze_if_one, tanh_or_neg
 from support.running import (
     assert_repaired_equals_original,
     assert_same,
@@ -23,7 +23,10 @@ SIZES, FLAGS, TRIPS = (0, 1, 3), (True, False), (0, 1, 5, 40)
 def feeds(**choices):
     """Every combination. A tuple stands for random floats of that shape."""
     return [
-        {name: floats(*v, seed=i) if isinstance(v, tuple) else np.array(v) for i, (name, v) in enumerate(zip(choices, row))}
+        {
+            name: floats(*v, seed=i) if isinstance(v, tuple) else np.array(v)
+            for i, (name, v) in enumerate(zip(choices, row))
+        }
         for row in itertools.product(*choices.values())
     ]
 
@@ -40,7 +43,22 @@ def vectors(*sizes):
 
 def test_branches_of_different_sizes():
     arms = if_("y", "c", "y_a = Neg(z)", "y_b = Concat <axis = 0> (x, z)")
-    check(f"m (bool c, float[N] x, float[1] z) => (float[?] y) {{{arms}}}", feeds(c=FLAGS, x=vectors(), z=vectors(1)))
+    check(
+        f"m (bool c, float[N] x, float[1] z) => (float[?] y) {{{arms}}}",
+        feeds(c=FLAGS, x=vectors(), z=vectors(1)),
+    )
+
+
+def test_two_results_of_unbounded_size():
+    check(TWO_RESULTS, feeds(c=FLAGS, x=[(0, 2), (1, 1), (3, 2)], z=[(4, 2)]))
+
+
+@pytest.mark.parametrize("stop", ["Identity(go)", "Less(i, last)"])
+def test_two_carried_tensors_of_unbounded_size(stop):
+    text = f"""m (int64 n, int64 last, float[?,?] x, float[?,?] z) => (float[?,?] y, float[?,?] u) {{
+        y, u = Loop(n, "", x, z) <body = b (int64 i, bool go, float[?,?] v, float[?,?] p)
+            => (bool on, float[?,?] w, float[?,?] q) {{on = {stop} w = Tanh(v) q = Sin(p)}}> }}"""
+    check(text, feeds(n=TRIPS, last=[9], x=[(0, 2), (1, 1), (3, 2)], z=[(4, 2)]))
 
 
 def test_sunk_consumers():
@@ -55,7 +73,10 @@ def test_a_checked_prune_fails_with_the_node_and_the_condition():
 
 def test_a_squeeze_without_axes_has_every_rank():
     body = f"{tanh_or_neg('r')} s = Squeeze(r) k = Shape(s) y = Size(k)"
-    check(f"m (bool c, float[N,1,M] x) => (int64 y) {{{body}}}", feeds(c=FLAGS, x=[(1, 1, 1), (1, 1, 2), (3, 1, 1), (0, 1, 2)]))
+    check(
+        f"m (bool c, float[N,1,M] x) => (int64 y) {{{body}}}",
+        feeds(c=FLAGS, x=[(1, 1, 1), (1, 1, 2), (3, 1, 1), (0, 1, 2)]),
+    )
 
 
 def test_thirty_live_ifs_cost_thirty_times_one():
@@ -152,7 +173,11 @@ def test_dynamic_squeeze():
 
 
 def test_vectors_of_dynamic_length():
-    check("m (float[2,3] x, int64[K] r) => (float[?,?] y) {y = Tile(x, r)}", feeds(x=[(2, 3)], r=[[2, 1], [1, 3], [2]]), may_fail=True)
+    check(
+        "m (float[2,3] x, int64[K] r) => (float[?,?] y) {y = Tile(x, r)}",
+        feeds(x=[(2, 3)], r=[[2, 1], [1, 3], [2]]),
+        may_fail=True,
+    )
     cuts = [{"x": floats(2, 3), "a": np.ones(k, np.int64), "b": np.full(k, 2)} for k in (1, 2)]
     check("m (float[2,3] x, int64[K] a, int64[K] b) => (float[?,?] y) {y = Slice(x, a, b)}", cuts)
 

@@ -64,11 +64,16 @@ def test_what_cannot_be_flattened_falls_back_whole(target, product, cli):
     assert f"{target}.select" in segments[0]
     assert "".join(segments).count(product) == 2
     for segment in segments:
-        assert re.fullmatch(r"private @[\w.]+\((%arg\d: tensor<\w+>(, )?)+\) -> tensor<\w+> \{", segment.split("\n")[0])
+        assert re.fullmatch(
+            r"private @[\w.]+\((%arg\d: tensor<\w+>(, )?)+\) -> tensor<\w+> \{", segment.split("\n")[0]
+        )
     reasons = {segment["name"]: segment["reason"] for segment in report["segments"]}
     assert "not safe for every input" in reasons["prim.If 'line 20'"]
     assert "trips are unknown" in reasons["prim.Loop 'line 27'"]
-    feeds = [(floats(4, 4) / 4, np.array(flag), np.array(n)) for flag, n in itertools.product((True, False), (0, 1, 3, 6))]
+    feeds = [
+        (floats(4, 4) / 4, np.array(flag), np.array(n))
+        for flag, n in itertools.product((True, False), (0, 1, 3, 6))
+    ]
     for feed, got in zip(feeds, run(text, target, feeds)):
         assert_same(got, [data_dependent(*feed)])
 
@@ -87,7 +92,9 @@ def test_a_fallback_can_be_an_error(cli):
 
 
 def test_an_op_that_the_target_rejects_falls_back_alone(cli, save):
-    model = save("m (float[4] x) => (float[4] y) <int64 axis = {0}> {a = Tanh(x) b = Atanh(a) c = Asin(a) y = Add(b, c)}")
+    model = save(
+        "m (float[4] x) => (float[4] y) <int64 axis = {0}> {a = Tanh(x) b = Atanh(a) c = Asin(a) y = Add(b, c)}"
+    )
     text, report = lowered(cli, model, "tosa", "--check")
     assert {segment["target"] for segment in report["segments"]} == {"tosa", "linalg"}
     assert "tosa.tanh" in text
@@ -99,8 +106,23 @@ def test_onnx_input_reaches_every_target(target, cli, save):
     assert "torch.operator" not in text
 
 
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", ["loop_scan_output_early_exit", "scan_reverse_input"])
+def test_onnx_loops_reach_every_target(name, target, cli):
+    text, _ = lowered(cli, FILES.with_name("cases") / f"{name}.onnxtxt", target, "--check")
+    assert "torch." not in text.replace("torch.onnx_meta", "")
+
+
 def test_a_stock_failure_names_the_node(cli, save):
-    done = cli(save("m (float[2] x) => (float[2] y) {inner = Unheard(x) y = Neg(x)}".replace("Neg(x)", "Add(x, inner)")), "--to", "torch")
+    done = cli(
+        save(
+            "m (float[2] x) => (float[2] y) {inner = Unheard(x) y = Neg(x)}".replace(
+                "Neg(x)", "Add(x, inner)"
+            )
+        ),
+        "--to",
+        "torch",
+    )
     assert done.returncode == 1
     assert re.search(r"at node '(inner|y)': .*onnx\.(Unheard|Add)", done.stderr)
 

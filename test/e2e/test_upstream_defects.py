@@ -9,6 +9,7 @@ import pytest
 from iree.compiler.tools.binaries import find_tool
 
 from e2e.test_cases import make_feed
+from support.models import TWO_RESULTS
 from support.running import CompileError, assert_same, floats, lower, parse, run_iree, run_ort, to_mlir
 from torch_mlir_fixup.lowering.targets import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
@@ -41,6 +42,10 @@ NEEDS = {
     "fixup-dynamic-broadcast": lambda: (
         parse("m (float[N] x, float[M] z) => (float[?] y) {y = Add(x, z)}"),
         [{"x": floats(3), "z": floats(1)}],
+    ),
+    "fixup-bounded-sizes": lambda: (
+        parse(TWO_RESULTS),
+        [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}],
     ),
     "fixup-vector-lengths": lambda: (
         parse("m (float[2] x, int64[K] r) => (float[?] y) {y = Tile(x, r)}"),

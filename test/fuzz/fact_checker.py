@@ -151,10 +151,9 @@ class FactChecker:
             carried = yields[: loop.count]
             rows.append(yields[loop.count :])
         assert self._findings.trips.get(node, len(rows)) == len(rows), f"{node.label} has other trips"
-        # None stands for a scan output of no trips, whose shape the spec leaves open.
-        return carried + (
-            [_stack(column) for column in zip(*rows)] if rows else [None] * len(loop.scan_results)
-        )
+        # After no trips, the spec leaves open the shape of a scan output that declares none.
+        empty = [np.zeros(0, np.float32) if row.type.shape == () else None for row in loop.scan_yields]
+        return carried + ([_stack(column) for column in zip(*rows)] if rows else empty)
 
     def _scan(self, node, operands, known):
         loop, (state, source), rows = LoopView(node), operands, []

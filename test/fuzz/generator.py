@@ -124,7 +124,9 @@ class Graph:
     def grow(self, most):
         for _ in range(self.draw(st.integers(1, most))):
             makers = [elementwise, reshaping, indexing, from_sizes]
-            makers += [branches, branches, squeeze_if_one, loop, scan, containers] * (self.depth > 0)
+            makers += [branches, branches, squeeze_if_one, loop, two_states, scan, containers] * (
+                self.depth > 0
+            )
             self.tensors += [x for x in self.pick(*makers)(self) if max(x.ranks) <= 5]
 
     def finish(self, inputs, outputs):
@@ -289,6 +291,17 @@ def loop(g):
     return [x.shifted(last), *(of_rank(stack, 1) for stack in stacks)][:: g.pick(1, -1)]
 
 
+def two_states(g):
+    """Backends pack the tensors that a body yields into one buffer."""
+    body, (trip, going, *carried) = g.inner(), [g.fresh() for _ in range(4)]
+    states = [g.tensor(), g.tensor()]
+    following = [(_next_state(body, x.shifted(name)), info) for x, name in zip(states, carried)]
+    inputs = [info(trip, INT, []), info(going, BOOL, []), *map(info, carried)]
+    graph = body.finish(inputs, [(going, lambda name: info(name, BOOL, [])), *following])
+    a, b = (g.op("Reshape", x, [-1]) for x in g.op("Loop", g.integers[0], "", *states, results=2, body=graph))
+    return [of_rank(g.op("Concat", a, b, axis=0), 1)]
+
+
 def _with_one_more_row(g, x, axis):
     shape = g.op("Shape", x)
     return g.op("Concat", x, g.op("ConstantOfShape", g.op("ScatterElements", shape, [axis], [1])), axis=axis)
@@ -345,7 +358,7 @@ def containers(g):
     return [of_rank(g.op("ConcatFromSequence", sequence, axis=0, new_axis=stacked), 1 + stacked)]
 
 
-@dataclass
+@dataclass(repr=False)
 class Case:
     """`model` has a signature and false annotations. `oracle` is the same with neither."""
 
@@ -353,9 +366,9 @@ class Case:
     oracle: onnx.ModelProto
     feeds: list
 
-    def __repr__(self):
+    def _repr_pretty_(self, printer, cycle):
         feeds = [{k: v.tolist() if k in ("n", "flag") else v.shape for k, v in f.items()} for f in self.feeds]
-        return f"\n{onnx.printer.to_text(self.model)}\n{feeds}"
+        printer.text(f"\n{onnx.printer.to_text(self.model)}\n{feeds}")
 
 
 def _annotate_falsely(graph, draw, is_main=True):

@@ -53,7 +53,8 @@ def _a_size_that_is_never_one(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "plant", [_one_symbol_for_every_unknown_size, _a_join_that_forgets_the_else_branch, _a_size_that_is_never_one]
+    "plant",
+    [_one_symbol_for_every_unknown_size, _a_join_that_forgets_the_else_branch, _a_size_that_is_never_one],
 )
 def test_a_planted_fault_is_caught(plant, monkeypatch):
     plant(monkeypatch)

@@ -15,7 +15,9 @@ def tanh_or_neg(result="y", condition="c", source="x"):
 
 def squeeze_if_one(result="r", source="x"):
     """What PyTorch exports for `source.squeeze(1)`. It needs the constant `one`."""
-    test = f"{result}_size = Shape <start = 1, end = 2> ({source}) {result}_is_one = Equal({result}_size, one)\n"
+    test = (
+        f"{result}_size = Shape <start = 1, end = 2> ({source}) {result}_is_one = Equal({result}_size, one)\n"
+    )
     return test + if_(
         result, f"{result}_is_one", f"{result}_a = Squeeze({source}, one)", f"{result}_b = Identity({source})"
     )
@@ -29,3 +31,6 @@ TWO_RANKS = f"""main (float[N,C] x) => (float[?] y) {CONSTANTS}
     {{{squeeze_if_one()} p = Softmax(r) y = Reshape(p, flat)}}"""
 # Both ranks reach an output that declares none.
 UNREPAIRABLE = f"main (float[N,C] x) => (float[] y) {CONSTANTS} {{{squeeze_if_one('y')}}}"
+TWO_RESULTS = """main (bool c, float[?,?] x, float[?,?] z) => (float[?,?] y, float[?,?] u) {
+    y, u = If(c) <then_branch = t () => (a, b) {a = Tanh(x) b = Sin(z)},
+                  else_branch = e () => (p, q) {p = Identity(x) q = Identity(z)}> }"""

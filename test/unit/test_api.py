@@ -24,7 +24,9 @@ def test_the_pipeline_mixes_with_native_passes(save):
     assert_same(run_iree(str(module), [feed])[0], run_ort(parse(CHECKED), [feed])[0])
 
 
-@pytest.mark.parametrize("options", [{"dims": {"C": 3}}, {"input_shapes": {"x": [None, 3]}}, {"input_shapes": {"x": "?x3"}}])
+@pytest.mark.parametrize(
+    "options", [{"dims": {"C": 3}}, {"input_shapes": {"x": [None, 3]}}, {"input_shapes": {"x": "?x3"}}]
+)
 def test_assumptions(options):
     module = import_onnx(parse(TWO_RANKS))
     add_fixup_pipeline(pm := manager(module), strict=True, **options)

@@ -10,7 +10,9 @@ from support.running import floats, lower, parse, run_iree, to_mlir
 IMAGE = "m (float[N,3,?,?] x) => (float[N,3,?,?] y) {y = Neg(x)}"
 
 
-@pytest.mark.parametrize("shape", ["1,3,224,?", "1x3x224x?", "[1, 3, 224, ?]", "(1, 3, 224, -1)", "1 3 224 None"])
+@pytest.mark.parametrize(
+    "shape", ["1,3,224,?", "1x3x224x?", "[1, 3, 224, ?]", "(1, 3, 224, -1)", "1 3 224 None"]
+)
 def test_shapes_as_people_type_them(shape, cli, save):
     assert "%arg0: !torch.vtensor<[1,3,224,?],f32>" in cli(save(IMAGE), "--input-shape", f"x={shape}").stdout
 
@@ -22,7 +24,9 @@ def test_any_input_name(name, cli, save):
     assert "<[2,3,4,4],f32>" in cli(save(model), "--input-shape", f"{name}=2,3,4,4").stdout
 
 
-@pytest.mark.parametrize(("value", "op"), [("true", "Tanh"), ("True", "Tanh"), ("1", "Tanh"), ("FALSE", "Neg")])
+@pytest.mark.parametrize(
+    ("value", "op"), [("true", "Tanh"), ("True", "Tanh"), ("1", "Tanh"), ("FALSE", "Neg")]
+)
 def test_a_frozen_flag_takes_its_branch_and_only_its_weights(value, op, cli, save):
     arms = if_("y", "c", "y_a = Tanh(a)", "y_b = Neg(b)")
     model = parse(f"m (bool[1] c) => (float[300] y) {{{arms}}}")
@@ -74,11 +78,17 @@ def test_a_refusal_gives_the_node_and_both_types_and_leaves_no_file(cli, save, t
 
 
 def test_strict_sinks_where_a_check_would_prune(cli, save):
-    choice = if_("t", "c", "t_a = Constant <value_ints = [2, 3]> ()", "t_b = Constant <value_ints = [4, 2]> ()")
+    choice = if_(
+        "t", "c", "t_a = Constant <value_ints = [2, 3]> ()", "t_b = Constant <value_ints = [4, 2]> ()"
+    )
     path = save(f"m (bool c, float[6] x) => (float[?,?] y) {{{choice} y = Reshape(x, t)}}")
     assert "runtime.assert" in cli(path).stdout
     strict = cli(path, "--strict")
-    assert (strict.returncode, "runtime.assert" in strict.stdout, "prim.If" in strict.stdout) == (0, False, True)
+    assert (strict.returncode, "runtime.assert" in strict.stdout, "prim.If" in strict.stdout) == (
+        0,
+        False,
+        True,
+    )
 
 
 def test_past_the_sink_budget_the_if_is_named(cli, save):

@@ -17,7 +17,12 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=3
 N, M = (dims.unknown(origin=dims.Origin("x", axis, name)) for axis, name in enumerate("NM"))
 shapes = st.none() | st.lists(st.sampled_from([0, 1, 2, N, M]), max_size=2).map(tuple)
 tensors = st.builds(Tensor, st.sampled_from(["f32", "si64"]), shapes)
-facts = tensors | st.lists(tensors, max_size=2).map(listed) | st.builds(Maybe, st.just(1), tensors) | st.just(UNKNOWN)
+facts = (
+    tensors
+    | st.lists(tensors, max_size=2).map(listed)
+    | st.builds(Maybe, st.just(1), tensors)
+    | st.just(UNKNOWN)
+)
 
 
 def either(a, b):
@@ -67,7 +72,9 @@ OPS = [
     (lambda a, _: ar.floor_div(a, 3), lambda a, _: a // 3),
     (lambda a, _: ar.mod(a, 2), lambda a, _: a % 2),
 ]
-terms = st.recursive(st.sampled_from(["N", "M", -1, 0, 1, 2]), lambda t: st.tuples(st.sampled_from(OPS), t, t), max_leaves=6)
+terms = st.recursive(
+    st.sampled_from(["N", "M", -1, 0, 1, 2]), lambda t: st.tuples(st.sampled_from(OPS), t, t), max_leaves=6
+)
 
 
 def both_ways(term, n, m):

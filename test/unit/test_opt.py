@@ -16,7 +16,16 @@ def opt(*args, source=SOURCE, **options):
     return command("torch-mlir-fixup-opt", *args, input=source, **options)
 
 
-@pytest.mark.parametrize("args", [[], ["-canonicalize", "--mlir-print-op-generic"], ["--no-such-flag"], ["fixup-missing.mlir"], ["--torch-onnx-to-torch-backend-pipeline"]])
+@pytest.mark.parametrize(
+    "args",
+    [
+        [],
+        ["-canonicalize", "--mlir-print-op-generic"],
+        ["--no-such-flag"],
+        ["fixup-missing.mlir"],
+        ["--torch-onnx-to-torch-backend-pipeline"],
+    ],
+)
 def test_without_our_flags_it_is_the_native_tool(args):
     ours, native = opt(*args), command("torch-mlir-opt", *args, input=SOURCE)
     assert (ours.returncode, ours.stdout) == (native.returncode, native.stdout)
@@ -24,7 +33,9 @@ def test_without_our_flags_it_is_the_native_tool(args):
 
 def test_it_loads_no_heavy_module_for_that():
     code = "import sys, torch_mlir_fixup.tools.opt, torch_mlir_fixup.tools.fixup; print(*sys.modules)"
-    assert {"onnx", "numpy", "torch_mlir.ir"}.isdisjoint(command(Path(sys.executable).name, "-c", code).stdout.split())
+    assert {"onnx", "numpy", "torch_mlir.ir"}.isdisjoint(
+        command(Path(sys.executable).name, "-c", code).stdout.split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -32,8 +43,18 @@ def test_it_loads_no_heavy_module_for_that():
     [
         ["-onnx-fixup-pipeline=dim=C=3 strict", "-cse"],
         ["--pass-pipeline=builtin.module(onnx-fixup-pipeline{dim=C=3 strict=true},func.func(cse))"],
-        ["--pass-pipeline", "builtin.module(\n func.func(cse, onnx-fixup-pipeline{input-shape={x=?, 3}}, cse), cse)"],
-        ["--fixup-assume=input-shape=x=?,3", "--cse", "--fixup-prune-branches", "--fixup-fold-constants", "--onnx-fixup-pipeline", "--cse"],
+        [
+            "--pass-pipeline",
+            "builtin.module(\n func.func(cse, onnx-fixup-pipeline{input-shape={x=?, 3}}, cse), cse)",
+        ],
+        [
+            "--fixup-assume=input-shape=x=?,3",
+            "--cse",
+            "--fixup-prune-branches",
+            "--fixup-fold-constants",
+            "--onnx-fixup-pipeline",
+            "--cse",
+        ],
     ],
 )
 def test_every_way_to_spell_a_pipeline(args):
@@ -62,7 +83,10 @@ def test_bytecode_and_files(tmp_path):
 def test_print_flags():
     done = opt(PIPELINE, "--cse", "--mlir-print-ir-after-all", "--mlir-print-debuginfo")
     assert "loc(" in done.stdout
-    assert [line.split()[-3] for line in done.stderr.splitlines() if "IR Dump After" in line] == ["onnx-fixup-pipeline", "cse"]
+    assert [line.split()[-3] for line in done.stderr.splitlines() if "IR Dump After" in line] == [
+        "onnx-fixup-pipeline",
+        "cse",
+    ]
     assert opt(PIPELINE, "--cse", "--mlir-print-ir-before=onnx-fixup-pipeline").stderr.count("IR Dump") == 1
 
 
@@ -91,7 +115,7 @@ def test_verify_diagnostics(source, comment, status):
 
 
 def test_it_verifies_a_native_error_too():
-    source = "// expected-error @below {{unknown}}\nnot.an_op"
+    source = "// expected-error @below {{not found}}\nnot.an_op"
     assert opt(PIPELINE, "--verify-diagnostics", source=source).returncode == 0
 
 
@@ -113,5 +137,7 @@ def test_a_bad_flag(flag, message, tmp_path):
 
 def test_help_lists_our_passes_and_the_native_ones():
     words = opt("--help").stdout.replace(",", " ").split()
-    assert {word for word in words if word.startswith(("--fixup-", "--onnx-fixup-"))} == {f"--{flag}" for flag in PASSES}
+    assert {word for word in words if word.startswith(("--fixup-", "--onnx-fixup-"))} == {
+        f"--{flag}" for flag in PASSES
+    }
     assert "--canonicalize" in words

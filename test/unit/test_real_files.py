@@ -15,7 +15,9 @@ HEADER = '<ir_version: 10, opset_import: ["": 17]>\n'
 
 
 def with_weights():
-    model = parse(f"m (bool c, float[300] x) => (float[300] y) {{{if_('y', 'c', 'y_a = Add(x, w)', 'y_b = Neg(x)')}}}")
+    model = parse(
+        f"m (bool c, float[300] x) => (float[300] y) {{{if_('y', 'c', 'y_a = Add(x, w)', 'y_b = Neg(x)')}}}"
+    )
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(300), "w"))
     return model
 
@@ -29,7 +31,7 @@ def assert_onnx_output_equal(model, **inputs):
 
 def test_external_data_in_a_read_only_folder(cli, save, tmp_path):
     inline = cli(save(with_weights())).stdout
-    (folder := tmp_path / "it's \"my\" modèle").mkdir()
+    (folder := tmp_path / 'it\'s "my" modèle').mkdir()
     path = save(with_weights(), f"{folder.name}/M.ONNX", save_as_external_data=True, location="w.bin")
     folder.chmod(0o555)
     assert cli(path).stdout == inline
@@ -55,13 +57,22 @@ def test_onnx_output_keeps_names_and_metadata():
     assert "the relu" in [node.name for node in repaired.graph.node]
     typed = {info.name for info in repaired.graph.value_info if info.type.tensor_type.HasField("shape")}
     assert {name for node in repaired.graph.node for name in node.output} - typed == {"y"}
-    assert "must be true" in run_ort(repaired, [{"x": floats(2, 3, 4)}])[0]
+
+
+def test_a_check_becomes_an_onnx_op_that_fails():
+    arms = if_("r", "c", "r_a = Neg(x)", "r_b = Transpose <perm = [1, 0]> (x)")
+    repaired = to_onnx(parse(f"m (bool c, float[2] x) => (float[2] y) {{{arms} y = Abs(r)}}"))
+    assert (
+        "If 'r': condition 'c' must be true" in run_ort(repaired, [{"c": np.array(False), "x": floats(2)}])[0]
+    )
 
 
 def test_model_local_functions():
     header = '<ir_version: 10, opset_import: ["": 17, "local": 1]>'
     function = f'<domain: "local", opset_import: ["": 17]> pick (c, x) => (y) {{{tanh_or_neg()}}}'
-    model = parse(f"{header} m (bool c, float[2] x) => (float[2] y) {{a = local.pick(c, x) y = local.pick(c, a)}} {function}")
+    model = parse(
+        f"{header} m (bool c, float[2] x) => (float[2] y) {{a = local.pick(c, x) y = local.pick(c, a)}} {function}"
+    )
     assert_onnx_output_equal(model, x=floats(2))
     assert lower(to_mlir(model)).count("torch.prim.If ") == 2
 
@@ -71,7 +82,12 @@ def test_every_opset(opset):
     def with_axes(op, source):
         return f"{op} <axes = [0]> ({source})" if opset < 13 else f"{op}({source}, zero)"
 
-    arms = if_("y", "c", f"u = {with_axes('Unsqueeze', 'x')} s = Softmax <axis = 1> (u) y_a = {with_axes('Squeeze', 's')}", "y_b = Neg(x)")
+    arms = if_(
+        "y",
+        "c",
+        f"u = {with_axes('Unsqueeze', 'x')} s = Softmax <axis = 1> (u) y_a = {with_axes('Squeeze', 's')}",
+        "y_b = Neg(x)",
+    )
     model = parse(f"m (bool c, float[2,3] x) => (float[2,3] y) <int64[1] zero = {{0}}> {{{arms}}}", opset)
     assert "torch.operator" not in lower(to_mlir(model))
     if opset <= 25:
@@ -82,26 +98,40 @@ def test_every_opset(opset):
 def test_half_precision_constants_that_are_not_raw_data(name, dtype, cli, save):
     arms = if_("y", "c", "y_a = Add(x, k)", "y_b = Identity(x)")
     model = parse(f"m (bool c, {name}[2] x) => ({name}[2] y) {{{arms}}}")
-    model.graph.initializer.append(onnx.helper.make_tensor("k", getattr(onnx.TensorProto, name.upper()), [2], [1.5, -2]))
-    cli(save(model), "-o", "out.mlir")
+    model.graph.initializer.append(
+        onnx.helper.make_tensor("k", getattr(onnx.TensorProto, name.upper()), [2], [1.5, -2])
+    )
+    cli(save(model), "--input-value", "c=true", "-o", "out.mlir")
     assert f"<[2],{dtype}>" in lower(Path("out.mlir").read_text())
     cli("out.mlir", "-o", "out.onnx")
     graph = onnx.load("out.onnx").graph
-    [stored] = [*graph.initializer, *(node.attribute[0].t for node in graph.node if node.op_type == "Constant")]
+    [stored] = [
+        *graph.initializer,
+        *(node.attribute[0].t for node in graph.node if node.op_type == "Constant"),
+    ]
     assert onnx.numpy_helper.to_array(stored).tolist() == [1.5, -2]
 
 
 def test_a_quantised_model(cli, save):
-    arms = if_("y", "c", "q = QuantizeLinear(x, scale, zero) y_a = DequantizeLinear(q, scale, zero)", "y_b = Neg(x)")
-    path = save(f"m (bool c, float[4] x) => (float[4] y) <float scale = {{0.125}}, int8 zero = {{3}}> {{{arms}}}")
+    arms = if_(
+        "y", "c", "q = QuantizeLinear(x, scale, zero) y_a = DequantizeLinear(q, scale, zero)", "y_b = Neg(x)"
+    )
+    path = save(
+        f"m (bool c, float[4] x) => (float[4] y) <float scale = {{0.125}}, int8 zero = {{3}}> {{{arms}}}"
+    )
     assert [cli(path, "--check", "-o", f"out.{suffix}").returncode for suffix in ("onnx", "mlir")] == [0, 0]
 
 
 def test_an_op_of_another_domain_keeps_its_declared_type():
     header = '<ir_version: 10, opset_import: ["": 17, "com.microsoft": 1]>'
-    model = parse(f"{header} m (bool c, float[2] x) => (float[2] y) <float[2] g> {{g = com.microsoft.Gelu(x) {tanh_or_neg(source='g')}}}")
+    model = parse(
+        f"{header} m (bool c, float[2] x) => (float[2] y) <float[2] g> {{g = com.microsoft.Gelu(x) {tanh_or_neg(source='g')}}}"
+    )
     assert_onnx_output_equal(model, x=floats(2))
-    assert '"onnx.Gelu"(%arg1) {fixup.domain = "com.microsoft"} : (!torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32>' in to_mlir(model)
+    assert (
+        '"onnx.Gelu"(%arg1) {fixup.domain = "com.microsoft"} : (!torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32>'
+        in to_mlir(model)
+    )
 
 
 def test_an_initializer_that_is_an_input_becomes_a_constant(cli, save):
@@ -114,6 +144,8 @@ def test_the_stock_importers_output_with_elided_weights(cli, save):
     command("torch-mlir-import-onnx", save(with_weights()), "-o", "stock.mlir")
     command("torch-mlir-opt", "stock.mlir", "--mlir-elide-resource-strings-if-larger=8", "-o", "elided.mlir")
     assert "torch.prim.If" in cli("elided.mlir").stdout
+    assert cli("stock.mlir", "-o", "whole.onnx").returncode == 0
+    assert onnx.load("whole.onnx").graph.initializer[0].raw_data == floats(300).tobytes()
     assert "elided" in cli("elided.mlir", "-o", "out.onnx").stderr
 
 
@@ -137,6 +169,10 @@ def test_a_node_name_stays_text(cli, save):
 
 def test_the_flags_of_the_stock_importer(cli, save):
     flags = "--no-verify --data-prop --keep-temps --temp-dir . --data-dir . --opset-version 18 --clear-domain"
-    done = cli(save("m (float[2] x) => (float[2] y) {y = HardSwish(x)}"), *flags.split(), "--disable-function-expansion-allowlist")
+    done = cli(
+        save("m (float[2] x) => (float[2] y) {y = HardSwish(x)}"),
+        *flags.split(),
+        "--disable-function-expansion-allowlist",
+    )
     assert "opset_version = 18" in done.stdout
     assert "HardSwish" not in done.stdout

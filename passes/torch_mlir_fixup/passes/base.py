@@ -140,15 +140,20 @@ class CheckingPass(Pass):
 
 @dataclass(frozen=True)
 class Workaround(CheckingPass):
-    """A pass that replaces single ONNX ops of the kinds in `ops`, and keeps their result types."""
+    """A pass that replaces single ops of the kinds in `ops`, and keeps their result types."""
 
     ops: ClassVar[tuple[str, ...]]
+    runs_once: ClassVar[bool] = False
 
     def apply(self, unit: Unit) -> bool:
         def pattern(node: Node, build: Builder) -> list[Value] | None:
+            types = [result.type for result in node.results]
             values = self.replace(unit, node, build)
-            return values and [build.cast(value, old.type) for value, old in zip(values, node.results)]
+            return values and list(map(build.cast, values, types))
 
+        if self.flag in unit.function.applied:
+            return False
+        unit.function.applied += (self.flag,) * self.runs_once
         if unit.function.contains(*self.ops):
             unit.commit_types()
             if unit.rewrite(pattern, *self.ops):

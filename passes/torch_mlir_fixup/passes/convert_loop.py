@@ -1,7 +1,7 @@
 """`onnx.Loop` to `torch.prim.Loop`, in a form that torch-mlir compiles correctly.
 
-Scan outputs, and carried vectors that the body only appends to, are written into a buffer that is
-allocated once or doubles, so that no trip copies what earlier trips wrote.
+Scan outputs, and carried vectors that the body only appends to, are written into a buffer that doubles
+when it is full, so that no trip copies what earlier trips wrote.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType, Type, fact_of
+from torch_mlir_fixup.limits import MAX_FLATTENED_TRIPS
 from torch_mlir_fixup.passes.base import CheckingPass, Unit
 from torch_mlir_fixup.passes.loop_forms import make_safe
 from torch_mlir_fixup.passes.refusals import require_convertible
@@ -127,10 +128,10 @@ class _Conversion:
                     "aten.gt.int", BOOL, end, inside.torch("aten.size.int", INT, buffer, 0)
                 )
                 [buffer] = inside.prim_if(is_full, lambda arm: [_grown(arm, buffer, end)], lambda _: [buffer])
-            return inside.torch("aten.slice_scatter", vector, buffer, piece, 0, used, end, 1)
+            return inside.torch("aten.slice_scatter", buffer.type, buffer, piece, 0, used, end, 1)
 
         first = outside.literal(0) if preallocated else outside.torch("aten.size.int", INT, initial, 0)
-        whole = self._carry(initial, append, _typed(vector))
+        whole = self._carry(initial, append, _typed(initial.type if preallocated else vector))
         length = self._carry(first, lambda _: end, used)
         return lambda: (
             whole if preallocated else outside.torch("aten.slice.Tensor", vector, whole, 0, 0, length, 1)
@@ -140,23 +141,16 @@ class _Conversion:
         outside, inside, fact = self._outside, self._inside, item.tensor
         assert fact.dtype
         assert fact.shape is not None
-        preallocated = self._is_counted and fact.static_shape is not None
-        capacity: Value | int = 0
-        if preallocated:
-            limit, start = self._node.operands[:2]
-            trips = outside.torch("aten.mul.int", INT, limit, outside.torch("aten.Int.bool", INT, start))
-            capacity = outside.torch(
-                "aten.mul.int",
-                INT,
-                outside.torch("prim.max.int", INT, trips, 0),
-                math.prod(fact.static_shape or ()),
-            )
+        trips = self._unit.findings.trips.get(self._old.node, 0) if self._is_counted else 0
+        # IREE copies a buffer of fixed size on every trip, so only a short loop gets one.
+        preallocated = 0 < trips <= MAX_FLATTENED_TRIPS and fact.static_shape is not None
+        capacity = trips * math.prod(fact.static_shape or ()) if preallocated else 0
         piece = (
             inside.torch("aten.flatten.using_ints", _flat_type(item), item, 0, -1)
             if len(fact.shape) != 1
             else item
         )
-        flat = self._accumulate(_zeros(outside, fact.dtype, capacity), piece, preallocated)
+        flat = self._accumulate(outside.zeros(fact.dtype, [capacity]), piece, preallocated)
         sizes: list[Value | int] = [
             self._carry(outside.literal(0), lambda count: inside.torch("aten.add.int", INT, count, 1))
         ]
@@ -191,17 +185,14 @@ def _flat_type(item: Value) -> TensorType:
     return TensorType(item.tensor.dtype, (None if shape is None else math.prod(shape),))
 
 
-def _zeros(build: Builder, dtype: str, length: Value | int) -> Value:
-    count = build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), length)
-    return build.zeros(dtype, build.onnx("Unsqueeze", count, [0]))
-
-
 def _grown(build: Builder, buffer: Value, needed: Value) -> Value:
     """The bounds are for IREE, which takes a carried size that might overflow for its first value."""
     assert isinstance(buffer.type, TensorType)
     assert buffer.type.dtype
     doubled = build.torch("prim.max.int", INT, build.torch("aten.mul.int", INT, needed, 2), 0)
-    larger = _zeros(build, buffer.type.dtype, build.torch("prim.min.int", INT, doubled, MAX_SIZE))
+    bounded = build.torch("prim.min.int", INT, doubled, MAX_SIZE)
+    count = build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), bounded)
+    larger = build.zeros(buffer.type.dtype, build.onnx("Unsqueeze", count, [0]))
     size = build.torch("aten.size.int", INT, buffer, 0)
     return build.torch("aten.slice_scatter", buffer.type, larger, buffer, 0, 0, size, 1)
 

@@ -55,6 +55,8 @@ def _convert(unit: Unit, scan: LoopView, build: Builder) -> list[Value]:
     loop.blocks = [
         Block([trip, going, *scan.carried_args], slicing + scan.body.nodes, [going, *scan.body.outputs])
     ]
+    if node in unit.findings.trips:
+        unit.findings.trips[loop] = unit.findings.trips[node]
     if node in unit.findings.unproven:
         unit.findings.unproven.add(loop)
     for index, stack in enumerate(stacks):

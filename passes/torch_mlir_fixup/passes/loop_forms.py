@@ -36,7 +36,7 @@ def make_safe(loop: LoopView, build: Builder) -> str | None:
     was_safe = not needs_counter and _is_opaque(start)
     if not was_safe:
         node.operands[:2] = build.literal(INT64_MAX), _opaque(build, start)
-    return "while" if _put_scalars_last(loop) or not was_safe else None
+    return "while" if put_scalars_last(loop) or not was_safe else None
 
 
 def _holds_dynamic_control_flow(loop: LoopView) -> bool:
@@ -75,7 +75,7 @@ def _is_opaque(value: Value) -> bool:
     return True
 
 
-def _put_scalars_last(loop: LoopView) -> bool:
+def put_scalars_last(loop: LoopView) -> bool:
     """IREE crashes on a while loop that carries a scalar before a tensor and holds an If."""
     order = sorted(
         range(loop.count), key=lambda index: not isinstance(loop.carried_args[index].type, TensorType)

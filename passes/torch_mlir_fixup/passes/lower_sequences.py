@@ -51,7 +51,7 @@ class _Lowering:
             # Since opset 18, a plain tensor counts as an optional that is present.
             is_plain = node.kind == "onnx.OptionalGetElement" and isinstance(node.operand(0).fact, Tensor)
             return [node.operand(0)] if is_plain else None
-        results = node.results
+        results = list(node.results)
         if node.blocks:
             self._lower_borders(node, build)
             build.nodes.append(node)

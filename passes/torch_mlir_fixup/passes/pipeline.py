@@ -25,6 +25,7 @@ from torch_mlir_fixup.passes.report import Report
 from torch_mlir_fixup.passes.safe_loops import SafeLoops
 from torch_mlir_fixup.passes.sink_consumers import SinkConsumers
 from torch_mlir_fixup.passes.value_semantics import ValueSemantics
+from torch_mlir_fixup.passes.workarounds.bounded_sizes import BoundedSizes
 from torch_mlir_fixup.passes.workarounds.dynamic_broadcast import DynamicBroadcast
 from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
 from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
@@ -41,6 +42,7 @@ _WORKAROUNDS: list[type[Pass]] = [
     DynamicSqueeze,
     StridedConv,
     NegatedSlice,
+    BoundedSizes,
 ]
 
 

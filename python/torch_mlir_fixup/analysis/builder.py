@@ -159,11 +159,10 @@ class Builder:
         return condition if condition.type == BOOL else self.torch("aten.Bool.Tensor", BOOL, condition)
 
     def negated(self, condition: Value) -> Value:
-        return (
-            self.torch("aten.__not__", BOOL, condition)
-            if condition.type == BOOL
-            else self.onnx("Not", condition)
-        )
+        if condition.type != BOOL:
+            return self.onnx("Not", condition)
+        # The linalg pipeline has no lowering for `aten.__not__`.
+        return self.torch("aten.ne.bool", BOOL, condition, True)
 
     def check(self, condition: Value, message: str) -> Node:
         return self.add(ASSERT, [self.boolean(condition)], [], message=message)

@@ -69,12 +69,20 @@ class Constant:
         return ir.DenseResourceElementsAttr.get_from_buffer(self.read(), name, type, alignment=8)
 
 
+def is_resource(attribute: Any) -> bool:
+    """The bindings hand a `dense_resource` over as a plain attribute."""
+    try:
+        return bool(ir.DenseResourceElementsAttr(attribute))
+    except ValueError:
+        return False
+
+
 def _bracketed(nested: Any) -> str:
     return nested if isinstance(nested, str) else f"[{', '.join(map(_bracketed, nested))}]"
 
 
 def _read(attribute: Any, dtype: str) -> Raw | None:
-    if isinstance(attribute, ir.DenseResourceElementsAttr):
+    if is_resource(attribute):
         # A resource has no buffer protocol. Printed on a module of its own, it shows as hex.
         holder = ir.Module.create(ir.Location.unknown(attribute.context))
         holder.operation.attributes["fixup.blob"] = attribute

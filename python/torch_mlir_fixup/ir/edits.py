@@ -24,7 +24,7 @@ def rewrite(block: Block, pattern: Pattern, replaced: dict[Value, Value] | None 
             node.operands = [value and replaced.get(value, value) for value in node.operands]
         for inner in node.blocks:
             changed |= rewrite(inner, pattern, replaced)
-        results = node.results
+        results = list(node.results)
         values = pattern(node, nodes)
         if values is None:
             nodes.append(node)

@@ -137,8 +137,8 @@ class Function:
     rank_zero_is_true: bool = False
     # Set once the analysis has written every type, which turns them from hints into promises.
     types_are_true: bool = False
-    # Set once no op relies on a dynamic size being 1 to broadcast. A later analysis could not tell.
-    broadcasts_are_explicit: bool = False
+    # The workarounds that have run, among those whose work a later analysis could not recognise.
+    applied: tuple[str, ...] = ()
     # The inputs that an assumption took out of the signature, each with its array, or None if absent.
     frozen: dict[str, Any] = field(default_factory=dict)
     # The `func.func` that holds the rest of the signature, and the arguments it had when read.

@@ -10,7 +10,7 @@ from torch_mlir._mlir_libs._torchMlir import register_dialect
 from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.ir.constants import Constant
+from torch_mlir_fixup.ir.constants import Constant, is_resource
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.types import NONE, OptionalType, TensorType, Type, parse_type
 from torch_mlir_fixup.limits import MAX_NESTING
@@ -18,7 +18,7 @@ from torch_mlir_fixup.limits import MAX_NESTING
 ONNX_PREFIX = "torch.onnx."
 OPSET = "torch.onnx_meta.opset_version"
 INPUTS, OUTPUTS, DOMAIN, TYPED = "fixup.inputs", "fixup.outputs", "fixup.domain", "fixup.typed"
-EXPLICIT_BROADCASTS = "fixup.explicit_broadcasts"
+APPLIED = "fixup.applied"
 # TorchScript ops whose attributes the passes read and write as Python values.
 _PLAIN_ATTRIBUTES = {
     *(f"torch.constant.{kind}" for kind in ("int", "bool", "float", "str")),
@@ -59,7 +59,7 @@ def parse_module(source: bytes | Path, context: Any = None) -> Any:
 
 def first_error(error: Any) -> str:
     for diagnostic in error.error_diagnostics:
-        location = diagnostic.location
+        location = ir.Location.from_attr(diagnostic.location.attr, diagnostic.location.context)
         where = f"line {location.start_line}: " if isinstance(location, ir.FileLineColLoc) else ""
         where = f"node '{location.name_str}': " if isinstance(location, ir.NameLoc) else where
         return where + str(diagnostic.message)[:400]
@@ -108,7 +108,7 @@ class _Reader:
             public="sym_visibility" not in attributes or attributes["sym_visibility"].value == "public",
             rank_zero_is_true=INPUTS in attributes,
             types_are_true=TYPED in attributes,
-            broadcasts_are_explicit=EXPLICIT_BROADCASTS in attributes,
+            applied=_plain(attributes[APPLIED]) if APPLIED in attributes else (),
             shell=op,
             shell_args=list(body.args),
         )
@@ -187,7 +187,7 @@ def _plain(attribute: Any) -> Any:
         return attribute.value
     if isinstance(attribute, ir.ArrayAttr):
         return tuple(map(_plain, attribute))
-    if isinstance(attribute, ir.DenseElementsAttr | ir.DenseResourceElementsAttr):
+    if isinstance(attribute, ir.DenseElementsAttr) or is_resource(attribute):
         return Constant.of_attribute(attribute)
     if isinstance(attribute, ir.TypeAttr):
         return parse_type(str(attribute.value))

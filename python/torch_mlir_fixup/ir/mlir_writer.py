@@ -10,8 +10,8 @@ from torch_mlir import ir
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.mlir_reader import (
+    APPLIED,
     DOMAIN,
-    EXPLICIT_BROADCASTS,
     INPUTS,
     ONNX_PREFIX,
     OPSET,
@@ -74,8 +74,8 @@ class _Writer:
             attributes[OUTPUTS] = self._attribute(tuple(function.output_names))
         if function.types_are_true and function.opset:
             attributes[TYPED] = ir.UnitAttr.get()
-        if function.broadcasts_are_explicit:
-            attributes[EXPLICIT_BROADCASTS] = ir.UnitAttr.get()
+        if function.applied:
+            attributes[APPLIED] = self._attribute(function.applied)
         if "arg_attrs" in attributes:
             by_arg = dict(zip(function.shell_args, attributes["arg_attrs"]))
             attributes["arg_attrs"] = ir.ArrayAttr.get(

@@ -25,7 +25,8 @@ def load_model(path: Path) -> onnx.ModelProto:
         return onnx.load_model_from_string(path.read_bytes())
     except onnx.parser.ParseError as error:
         message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise FixupError(f"{path} is not valid ONNX text: {' '.join(message.split())[:400]}") from None
+        lines = message.splitlines()
+        raise FixupError(f"{path} is not valid ONNX text: {lines[0][:100]} {lines[-1][:300]}") from None
     except (DecodeError, ValueError, IndexError, RuntimeError):
         raise FixupError(
             f"{path} is not a readable ONNX model: it is truncated, of another format, "

@@ -39,9 +39,9 @@ func.func @breaks(%arg0: !torch.vtensor<[],si64>, %arg1: !torch.vtensor<[],i1>, 
 
 // -----
 
-// A scan output is written into one buffer.
+// A scan output is written into a buffer that doubles.
 // CHECK-LABEL: func.func @scan_output
-// CHECK: onnx.ConstantOfShape
+// CHECK: dense<> : tensor<0xf32>
 // CHECK: torch.prim.Loop
 // CHECK-NOT: aten.cat
 // CHECK: torch.aten.slice_scatter

@@ -2,7 +2,7 @@
 
 // A branch that only raises becomes a check with its message.
 // CHECK-LABEL: func.func @raises
-// CHECK: %[[OK:.*]] = torch.aten.__not__
+// CHECK: %[[OK:.*]] = torch.aten.ne.bool
 // CHECK-NEXT: torch.runtime.assert %[[OK]], "n must not be negative"
 // CHECK-NOT: torch.prim.If
 func.func @raises(%x: !torch.vtensor<[2],f32>, %n: !torch.int) -> !torch.vtensor<[2],f32> {

@@ -28,12 +28,7 @@ class DynamicBroadcast(Workaround):
 
     flag = "fixup-dynamic-broadcast"
     ops = tuple(f"onnx.{op}" for op in _OPS.split())
-
-    def apply(self, unit: Unit) -> bool:
-        if not unit.function.broadcasts_are_explicit:
-            super().apply(unit)
-        unit.function.broadcasts_are_explicit = bool(unit.function.opset)
-        return False
+    runs_once = True
 
     def replace(self, unit: Unit, node: Node, build: Builder) -> list[Value] | None:
         operands, shape = [value for value in node.operands if value], node.results[0].tensor.shape

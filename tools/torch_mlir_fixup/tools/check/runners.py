@@ -29,7 +29,7 @@ IREE_FLAGS = [
 ]
 # IREE rejects the wheel's TOSA syntax.
 _TOSA_TO_LINALG = (
-    "builtin.module(tosa-to-linalg-pipeline,func.func(tosa-to-arith,tosa-to-tensor),canonicalize)"
+    "builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),canonicalize)"
 )
 
 

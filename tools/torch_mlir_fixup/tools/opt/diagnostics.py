@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 
 EXPECTATION = re.compile(
-    r"expected-(error|warning|remark|note)(-re)? *(@(?:[+-]\d+|above|below|unknown))? *\{\{(.*)\}\}\s*$", re.MULTILINE
+    r"expected-(error|warning|remark|note)(-re)? *(@(?:[+-]\d+|above|below|unknown))? *\{\{(.*)\}\}\s*$",
+    re.MULTILINE,
 )
 _EMITTED = re.compile(r"^(?:.*?:(\d+):\d+|<unknown>:0): (error|warning|remark|note): (.*)$", re.MULTILINE)
 
