@@ -1,5 +1,6 @@
 """Each model in `cases` shows one idiom. Its JSON file has the flags and the feeds."""
 
+import itertools
 import json
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def test_equals_onnxruntime(path, route, cli):
         return
     model = parse(source.read_text())
     feeds = [make_feed(model, entry, seed) for seed, entry in enumerate(spec["feeds"])]
-    frozen = {value.split("=")[0] for flag, value in zip(flags, flags[1:]) if flag == "--input-value"}
+    frozen = {value.split("=")[0] for flag, value in itertools.pairwise(flags) if flag == "--input-value"}
     left = [{name: array for name, array in feed.items() if name not in frozen} for feed in feeds]
     if route == "onnx":
         onnx.checker.check_model(output, full_check=True)

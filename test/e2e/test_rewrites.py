@@ -98,7 +98,7 @@ def test_thirty_live_ifs_cost_thirty_times_one():
 def test_every_form_of_loop(limit, start):
     stop = "on = Identity(go)" if limit in ("n", "three") and not start else "on = Less(i, last)"
     text = f"""m (int64 n, bool c, int64 last, float[N] x) => (float[?] y, float[?,2] rows)
-        <int64 three = {{3}}, int64 largest = {{9223372036854775807}}, bool yes = {{1}}, float[2] w = {{1, 2}}> {{
+        <int64 three = {{3}}, int64 largest = {{{2**63 - 1}}}, bool yes = {{1}}, float[2] w = {{1, 2}}> {{
         y, rows = Loop({limit or '""'}, {start or '""'}, x) <body = b (int64 i, bool go, float[?] v)
             => (bool on, float[?] next, float[2] row) {{
             {stop} f = Cast <to = 1> (i) row = Mul(w, f) moved = Add(v, f) next = Tanh(moved) }}> }}"""
@@ -109,7 +109,8 @@ def test_every_form_of_loop(limit, start):
     "step", ["w = Concat <axis = 0> (v, x)", "w = Concat <axis = 0> (x, v)", "w = Slice(v, one, far)"]
 )
 def test_carried_tensors_that_grow_or_shrink(step):
-    text = f"""m (int64 n, bool c, float[N] x) => (float[?] y) <int64[1] one = {{1}}, int64[1] far = {{999}}> {{
+    text = f"""m (int64 n, bool c, float[N] x) => (float[?] y)
+        <int64[1] one = {{1}}, int64[1] far = {{999}}> {{
         y = Loop(n, c, x) <body = b (int64 i, bool go, float[?] v) => (bool on, float[?] w)
             {{ on = Less(i, n) {step} }}> }}"""
     check(text, feeds(n=TRIPS, c=[True], x=vectors()))
@@ -118,8 +119,10 @@ def test_carried_tensors_that_grow_or_shrink(step):
 def test_a_sequence_of_pieces_of_every_size():
     text = """m (int64 n, float[N] x) => (float[?] y) <int64[1] zero = {0}> {
         empty = SequenceEmpty()
-        all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) parts) => (bool on, seq(float[?]) more) {
-            on = Identity(go) end = Unsqueeze(i, zero) piece = Slice(x, zero, end) more = SequenceInsert(parts, piece) }>
+        all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) parts)
+            => (bool on, seq(float[?]) more) {
+            on = Identity(go) end = Unsqueeze(i, zero) piece = Slice(x, zero, end)
+            more = SequenceInsert(parts, piece) }>
         y = ConcatFromSequence <axis = 0> (all) }"""
     check(text, feeds(n=TRIPS, x=vectors(1, 3)), may_fail=True)
 
@@ -186,7 +189,9 @@ def test_vectors_of_dynamic_length():
 @pytest.mark.parametrize("condition", ["%true", "%below"])
 def test_a_loop_that_arrives_converted(start, condition):
     tensor = "!torch.vtensor<[2],f32>"
-    source = f"""func.func @main(%x: {tensor}, %limit: !torch.vtensor<[],si64>, %flag: !torch.vtensor<[],i1>) -> {tensor} {{
+    source = f"""
+    func.func @main(%x: {tensor}, %limit: !torch.vtensor<[],si64>, %flag: !torch.vtensor<[],i1>)
+        -> {tensor} {{
       %true = torch.constant.bool true
       %one = torch.constant.int 1
       %three = torch.constant.int 3

@@ -92,9 +92,7 @@ def test_a_fallback_can_be_an_error(cli):
 
 
 def test_an_op_that_the_target_rejects_falls_back_alone(cli, save):
-    model = save(
-        "m (float[4] x) => (float[4] y) <int64 axis = {0}> {a = Tanh(x) b = Atanh(a) c = Asin(a) y = Add(b, c)}"
-    )
+    model = save("m (float[4] x) => (float[4] y) {a = Tanh(x) b = Atanh(a) c = Asin(a) y = Add(b, c)}")
     text, report = lowered(cli, model, "tosa", "--check")
     assert {segment["target"] for segment in report["segments"]} == {"tosa", "linalg"}
     assert "tosa.tanh" in text

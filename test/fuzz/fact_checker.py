@@ -152,7 +152,7 @@ class FactChecker:
             rows.append(yields[loop.count :])
         assert self._findings.trips.get(node, len(rows)) == len(rows), f"{node.label} has other trips"
         # After no trips, the spec leaves open the shape of a scan output that declares none.
-        empty = [np.zeros(0, np.float32) if row.type.shape == () else None for row in loop.scan_yields]
+        empty = [np.zeros(0, np.float32) if stack.tensor.rank == 1 else None for stack in loop.scan_results]
         return carried + ([_stack(column) for column in zip(*rows)] if rows else empty)
 
     def _scan(self, node, operands, known):

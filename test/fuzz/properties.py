@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import onnx
-from hypothesis import HealthCheck, assume, settings
+from hypothesis import HealthCheck, Phase, assume, settings
 
 from fuzz.fact_checker import FactChecker, InvalidRun
 from support.running import CompileError, assert_same, lower, run_iree, run_ort, to_mlir, to_onnx
@@ -18,7 +18,11 @@ from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.report import Report
 
 SETTINGS = settings(
-    deadline=None, database=None, suppress_health_check=list(HealthCheck), report_multiple_bugs=False
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+    report_multiple_bugs=False,
+    phases=[Phase.generate, Phase.shrink],
 )
 
 

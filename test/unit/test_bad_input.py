@@ -23,7 +23,8 @@ def assert_refused(done, message):
 def nested(depth):
     code = "y0 = Neg(x)"
     for level in range(depth):
-        code = f"y{level + 1} = If(c) <then_branch = t () => (y{level}) {{{code}}}, else_branch = e () => (z) {{z = Abs(x)}}>"
+        other = "else_branch = e () => (z) {z = Abs(x)}"
+        code = f"y{level + 1} = If(c) <then_branch = t () => (y{level}) {{{code}}}, {other}>"
     return (
         f'<ir_version: 10, opset_import: ["": 17]> m (bool c, float[2] x) => (float[2] y{depth}) {{{code}}}'
     )
@@ -102,7 +103,8 @@ def test_bad_external_data(location, message, cli):
 
 
 def test_huge_constants_and_trip_counts_are_never_computed(cli, save):
-    text = """m (bool c) => (float y) <int64[2] s = {1000000, 1000000}, int64 n = {1000000000000000000}, float zero = {0}> {
+    text = """m (bool c) => (float y)
+        <int64[2] s = {1000000, 1000000}, int64 n = {1000000000000000000}, float zero = {0}> {
         big = ConstantOfShape(s) total = ReduceSum <keepdims = 0> (big)
         y = Loop(n, "", zero) <body = b (int64 i, bool go, float v) => (bool on, float w)
             {on = Identity(go) w = Add(v, total)}> }"""

@@ -20,7 +20,8 @@ def test_generated_inputs_reach_both_branches(model, output, runtime, cli, save)
 
 def test_they_hit_an_exact_value(cli, save):
     path = save(
-        f"m (int64 rate, float[2] x) => (float[2] y) <int64 k = {{16000}}> {{c = Equal(rate, k) {tanh_or_neg()}}}"
+        "m (int64 rate, float[2] x) => (float[2] y) <int64 k = {16000}>"
+        f"{{c = Equal(rate, k) {tanh_or_neg()}}}"
     )
     assert "no input reached" not in cli(path, "--check", "-o", "out.onnx").stderr
 

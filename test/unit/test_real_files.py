@@ -71,7 +71,8 @@ def test_model_local_functions():
     header = '<ir_version: 10, opset_import: ["": 17, "local": 1]>'
     function = f'<domain: "local", opset_import: ["": 17]> pick (c, x) => (y) {{{tanh_or_neg()}}}'
     model = parse(
-        f"{header} m (bool c, float[2] x) => (float[2] y) {{a = local.pick(c, x) y = local.pick(c, a)}} {function}"
+        f"{header} m (bool c, float[2] x) => (float[2] y) "
+        f"{{a = local.pick(c, x) y = local.pick(c, a)}} {function}"
     )
     assert_onnx_output_equal(model, x=floats(2))
     assert lower(to_mlir(model)).count("torch.prim.If ") == 2
@@ -125,12 +126,13 @@ def test_a_quantised_model(cli, save):
 def test_an_op_of_another_domain_keeps_its_declared_type():
     header = '<ir_version: 10, opset_import: ["": 17, "com.microsoft": 1]>'
     model = parse(
-        f"{header} m (bool c, float[2] x) => (float[2] y) <float[2] g> {{g = com.microsoft.Gelu(x) {tanh_or_neg(source='g')}}}"
+        f"{header} m (bool c, float[2] x) => (float[2] y) <float[2] g>"
+        f"{{g = com.microsoft.Gelu(x) {tanh_or_neg(source='g')}}}"
     )
     assert_onnx_output_equal(model, x=floats(2))
     assert (
-        '"onnx.Gelu"(%arg1) {fixup.domain = "com.microsoft"} : (!torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32>'
-        in to_mlir(model)
+        '"onnx.Gelu"(%arg1) {fixup.domain = "com.microsoft"} '
+        ": (!torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32>" in to_mlir(model)
     )
 
 

@@ -35,8 +35,8 @@ def lower_mixed(program: Program, target: str, report: Report, min_size: int, no
     symbols = ir.SymbolTable(module.operation)
     for part in lowered:
         op = part.body.operations[-1]
-        if op.sym_name.value in symbols:
-            symbols.erase(symbols[op.sym_name.value])
+        if (name := op.attributes["sym_name"].value) in symbols:
+            symbols.erase(symbols[name])
             op.attributes["sym_visibility"] = ir.StringAttr.get("private", context)
         op.clone(ir.InsertionPoint(module.body))
     return module

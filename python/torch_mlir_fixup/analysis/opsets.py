@@ -149,6 +149,7 @@ def _batched_scan(node: Node, build: Builder) -> None:
 
 
 _ADAPTERS: list[tuple[int, tuple[str, ...], Adapter]] = [
+    (2, ("Pad",), _to_operands("paddings")),
     (9, ("Scan",), _batched_scan),
     (9, ("Upsample",), _to_operands("scales", dtype=np.float32)),
     (10, ("Slice",), _to_operands("starts", "ends", "axes")),

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from torch_mlir import ir
+from torch_mlir._mlir_libs import _mlir
 from torch_mlir._mlir_libs._torchMlir import register_dialect
 from torch_mlir.passmanager import PassManager
 
@@ -36,6 +37,11 @@ def new_context() -> Any:
     context = ir.Context()
     register_dialect(context)
     return context
+
+
+def skip_op_classes() -> None:
+    """Keep the bindings from importing a Python class for every torch op, in the whole process."""
+    _mlir.globals.dialect_search_modules = []
 
 
 def backend_context() -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import json
 import sys
 from pathlib import Path
@@ -23,8 +22,6 @@ from torch_mlir_fixup.tools.terminal import Terminal
 
 
 def run(args: argparse.Namespace) -> int:
-    # The graph is one big cycle that lives to the end, so looking for garbage only costs time.
-    gc.set_threshold(100_000, 50, 50)
     terminal, report = Terminal(args.quiet), Report()
     writes_onnx = _suffix(args.output) == ".onnx"
     wants_check = args.check or args.check_inputs

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import gc
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -90,12 +93,26 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, own_process: bool = False) -> int:
     args = _parser().parse_args(argv)
 
     def body() -> int:
+        from torch_mlir_fixup.ir.mlir_reader import skip_op_classes
         from torch_mlir_fixup.tools.driver import run
 
+        if own_process:
+            skip_op_classes()
         return run(args)
 
     return run_command(NAME, body)
+
+
+def script() -> None:
+    """`main` with the shortcuts that only the owner of a process may take."""
+    # The graph is one big cycle that lives to the end, so looking for garbage only costs time.
+    gc.set_threshold(1_000_000, 50, 50)
+    status = main(own_process=True)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Freeing a large model object by object can take longer than repairing it.
+    os._exit(status)

@@ -200,6 +200,7 @@ _FOLDS: dict[str, Callable[[Dim, Dim], Dim]] = {
     "onnx.ReduceMin": ar.minimum,
     "onnx.ReduceMax": ar.maximum,
 }
+_EXTREMES: dict[str, Callable[..., Any]] = {"onnx.ReduceMin": np.min, "onnx.ReduceMax": np.max}
 REDUCTIONS = [f"Reduce{name}" for name in ("Sum", "Prod", "Min", "Max", "Mean", "L1", "L2", "LogSum")]
 REDUCTIONS += ["ReduceLogSumExp", "ReduceSumSquare"]
 
@@ -222,6 +223,12 @@ def _reduce(call: Call) -> Fact | list[Fact]:
     items, fold = source.integers, _FOLDS.get(call.node.op)
     if source.dtype and fold and items is not None and len(axes) == rank and (items or fold is operator.mul):
         return of_integers(source.dtype, (1,) * len(shape), [reduce(fold, items) if items else 1])
+    if source.dtype and source.constant is not None and source.constant.size and call.node.op in _EXTREMES:
+        # The reference evaluator takes longer to load than most models take to repair.
+        return constant(
+            source.dtype,
+            np.asarray(_EXTREMES[call.node.op](source.constant, tuple(axes), keepdims=bool(keep))),
+        )
     return with_evaluated_contents(call, [Tensor(source.dtype, shape)])
 
 
