@@ -8,6 +8,19 @@ from pathlib import Path
 
 from measure import BIN, Cost, best_of, ours, stock
 
+AFTER_START_UP = """
+import os, resource, time
+from torch_mlir_fixup import onnx_io
+from torch_mlir_fixup.tools import driver, fixup
+
+def now():
+    return time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+start, leave = now(), os._exit
+os._exit = lambda status: (print(*(b - a for a, b in zip(start, now())), flush=True), leave(status))
+fixup.script()
+"""
+
 
 def show(work: str, cost: Cost, baseline: Cost) -> None:
     time, memory = (a / b for a, b in zip(cost, baseline))
@@ -15,6 +28,18 @@ def show(work: str, cost: Cost, baseline: Cost) -> None:
         f"{work}: time {time:.2f}x ({cost.seconds:.2f} s / {baseline.seconds:.2f} s), "
         f"memory {memory:.2f}x ({cost.megabytes:.0f} MB / {baseline.megabytes:.0f} MB)",
         flush=True,
+    )
+
+
+def after_start_up(model: Path, output: Path) -> Cost:
+    """Measured inside the process, because start-up varies by more than a small model takes."""
+    return Cost(
+        *map(
+            float,
+            subprocess.check_output(
+                [sys.executable, "-c", AFTER_START_UP, model, "-q", "-o", output]
+            ).split(),
+        )
     )
 
 
@@ -26,10 +51,10 @@ def main(folder: Path, models: list[Path]) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name("make_models.py"), folder], check=True)
     text, tiny = folder / "out.mlir", folder / "straight1.onnx"
     for model in models:
-        show(model.stem, *best_of(7, ours(model, text), stock(model, text)))
+        show(model.stem, *best_of(15, ours(model, text), stock(model, text)))
     heavy, bytecode = folder / "heavy.onnx", folder / "out.mlirbc"
-    show("500 MB of weights", *best_of(2, ours(heavy, bytecode), stock(heavy, bytecode)))
-    start_up, stock_tiny = best_of(5, ours(tiny, text), stock(tiny, text))
+    show("500 MB of weights", *best_of(1, ours(heavy, bytecode), stock(heavy, bytecode)))
+    [stock_tiny] = best_of(5, stock(tiny, text))
     native_only = [BIN / "torch-mlir-fixup-opt", "--canonicalize", text]
     for label, command in (
         ("torch-mlir-fixup --help", [BIN / "torch-mlir-fixup", "--help"]),
@@ -39,10 +64,9 @@ def main(folder: Path, models: list[Path]) -> None:
         show(f"{label} against stock on a tiny model", best_of(5, command)[0], stock_tiny)
     for kind, size in (("squeezes", 500), ("straight", 10_000)):
         small, large = (folder / f"{kind}{count}.onnx" for count in (size, 10 * size))
-        *costs, stock_large = best_of(3, ours(large, text), ours(small, text), stock(large, text))
-        net = [Cost(*(a - b for a, b in zip(cost, start_up))) for cost in costs]
-        show(f"{large.stem} against {small.stem}, less start-up", *net)
-        show(f"{large.stem} against stock", costs[0], stock_large)
+        work = [min(after_start_up(model, text) for _ in range(3)) for model in (large, small)]
+        show(f"{large.stem} against {small.stem}, less start-up", *work)
+        show(f"{large.stem} against stock", *best_of(1, ours(large, text), stock(large, text)))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import json
 import os
@@ -41,7 +42,7 @@ def check_is_model(path: Path) -> None:
 
 
 def decode(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data), errors="backslashreplace")
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="backslashreplace").read()
 
 
 def read_mlir(path: Path | None) -> bytes:

@@ -1,39 +1,48 @@
-"""A long run, from the `test` folder: `python -m fuzz.campaign onnx|iree MODELS [SEED]`."""
+"""A long run, from the `test` folder: `python -m fuzz.campaign onnx|iree MODELS`."""
 
+import argparse
 import sys
 from collections import Counter
 
 from hypothesis import assume, given, seed, settings
+from hypothesis.errors import UnsatisfiedAssumption
 
 from fuzz.generator import cases
 from fuzz.properties import SETTINGS, check_iree_route, check_onnx_route
 
-# Hypothesis keeps a record of each run, so a campaign is many short ones.
-_BATCH = 250
+ROUTES = {"onnx": check_onnx_route, "iree": check_iree_route}
+# Hypothesis keeps a record of each run, so a campaign is many short ones, each with the next seed.
+BATCH = 250
 
 
-def main(route, models, first_seed="0"):
-    check, tally, number = (
-        {"onnx": check_onnx_route, "iree": check_iree_route}[route],
-        Counter(),
-        int(first_seed),
-    )
-    passed = set()
-    while (left := int(models) - tally["models"]) > 0:
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("route", choices=ROUTES)
+    parser.add_argument("models", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--shrink", action="store_true", help="stop at the first failure, and shrink it")
+    args = parser.parse_args()
+    tally, done = Counter(), set()
 
-        @seed(number := number + 1)
-        @settings(SETTINGS, max_examples=min(left, _BATCH))
-        @given(cases())
-        def batch(case):
-            # Hypothesis often draws one model in several ways.
-            assume((key := hash(case.model.SerializeToString())) not in passed)
-            check(case, tally)
-            passed.add(key)
+    def check(case):
+        # Hypothesis often draws one model in several ways.
+        assume((key := hash(case.model.SerializeToString())) not in done)
+        try:
+            ROUTES[args.route](case, tally)
+        except Exception as error:
+            if args.shrink or isinstance(error, UnsatisfiedAssumption):
+                raise
+            tally["failed"] += 1
+            print(f"seed {args.seed}: {' '.join(repr(error).split())[:300]}", flush=True)
+        done.add(key)
 
-        batch()
+    while (left := args.models - tally["models"]) > 0:
+        seed(args.seed)(settings(SETTINGS, max_examples=min(left, BATCH))(given(cases())(check)))()
+        args.seed += 1
     for name, count in tally.most_common():
         print(f"{count:8} {name}")
+    return bool(tally["failed"])
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main())

@@ -115,7 +115,7 @@ def test_verify_diagnostics(source, comment, status):
 
 
 def test_it_verifies_a_native_error_too():
-    source = "// expected-error @below {{not found}}\nnot.an_op"
+    source = "// expected-error @below {{not found}}\n// expected-note @below {{Available}}\nnot.an_op"
     assert opt(PIPELINE, "--verify-diagnostics", source=source).returncode == 0
 
 

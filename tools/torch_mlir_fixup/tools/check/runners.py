@@ -28,9 +28,7 @@ IREE_FLAGS = [
     "--iree-input-demote-f64-to-f32=false",
 ]
 # IREE rejects the wheel's TOSA syntax.
-_TOSA_TO_LINALG = (
-    "builtin.module(func.func(tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),canonicalize)"
-)
+_TOSA_TO_LINALG = "builtin.module(func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),canonicalize)"
 
 
 class RunFailure(str):
