@@ -9,14 +9,14 @@ of its current value, and an in-place op's copy becomes the new value.
 from __future__ import annotations
 
 from collections import ChainMap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from torch_mlir_fixup.analysis.builder import Builder
 from torch_mlir_fixup.ir.aliases import find_aliases, mutated_operands, unstable_values
 from torch_mlir_fixup.ir.control import CONTROL_FLOW, IFS, LoopView, border_flows
 from torch_mlir_fixup.ir.effects import is_in_place
 from torch_mlir_fixup.ir.graph import Block, Node, Value
-from torch_mlir_fixup.ir.types import ListType, TensorType, Type
+from torch_mlir_fixup.ir.types import ListType, TensorType, Type, by_value
 from torch_mlir_fixup.passes.base import Pass, Unit
 
 _APPEND = "torch.aten.append.t"
@@ -40,7 +40,8 @@ class ValueSemantics(Pass):
 
 
 def _by_value(type: Type) -> Type:
-    return replace(type, mutable=False) if isinstance(type, TensorType) else type
+    """A list keeps its type, since its items are not threaded."""
+    return by_value(type) if isinstance(type, TensorType) else type
 
 
 def _objects(body: Block) -> dict[Value, Value]:

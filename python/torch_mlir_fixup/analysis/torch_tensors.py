@@ -22,6 +22,7 @@ from torch_mlir_fixup.ir.types import (
     OptionalType,
     TensorType,
     Type,
+    by_value,
     fact_of,
     type_of,
     with_type,
@@ -86,12 +87,6 @@ def _can_refine(node: Node) -> bool:
     )
 
 
-def _by_value(type: Type) -> Type:
-    if isinstance(type, ListType | OptionalType):
-        return type.__class__(_by_value(type.element))
-    return TensorType(type.dtype, type.shape) if isinstance(type, TensorType) else type
-
-
 class _Probe:
     """A function made of one run of ops, on value tensors only."""
 
@@ -108,14 +103,14 @@ class _Probe:
         if is_in_place(node) or node.op in _COPIES:
             self._copies.update((result, operands[0]) for result in node.results)
             return
-        results = [Value(_by_value(result.type)) for result in node.results]
+        results = [Value(by_value(result.type)) for result in node.results]
         self._block.nodes.append(Node(node.op, operands, results, node.attrs))
         self._copies.update(zip(node.results, results))
         self._asked += [result for result in node.results if _is_vague(result.type)]
 
     def _copy(self, value: Value) -> Value:
         if value not in self._copies:
-            self._copies[value] = self._outside(self._scope[value], _by_value(value.type), value.producer)
+            self._copies[value] = self._outside(self._scope[value], by_value(value.type), value.producer)
         return self._copies[value]
 
     def _outside(self, fact: Fact, type: Type, producer: Node | None = None) -> Value:

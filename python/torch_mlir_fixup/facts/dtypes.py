@@ -46,7 +46,7 @@ INTEGER_RANGES: dict[str | None, Bounds] = {
     **{f"si{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
     **{f"ui{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64)},
 }
-INT64_MIN, INT64_MAX = INTEGER_RANGES["si64"]
+INT64_MAX = INTEGER_RANGES["si64"][1]
 
 
 def byte_size(dtype: str, shape: tuple[int, ...]) -> int:

@@ -146,6 +146,13 @@ def type_of(fact: Fact | None) -> Type | None:
     return None
 
 
+def by_value(type: Type) -> Type:
+    """The same type with no mutable tensor in it."""
+    if isinstance(type, ListType | OptionalType):
+        return type.__class__(by_value(type.element))
+    return TensorType(type.dtype, type.shape) if isinstance(type, TensorType) else type
+
+
 def same_in_mlir(a: Type, b: Type) -> bool:
     return a == b or str(a) == str(b)
 

@@ -28,7 +28,7 @@ IREE_FLAGS = [
     "--iree-input-demote-f64-to-f32=false",
 ]
 # IREE rejects the wheel's TOSA syntax.
-_TOSA_TO_LINALG = "builtin.module(func.func(tosa-to-scf,tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor),canonicalize)"
+_TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
 
 
 class RunFailure(str):
@@ -115,7 +115,9 @@ def compile_for_iree(module: Any, form: str, folder: Path) -> Path:
     op = module.operation
     if form == "tosa":
         try:
-            PassManager.parse(_TOSA_TO_LINALG, op.context).run(op := op.clone().operation)
+            PassManager.parse(f"builtin.module(func.func({_TOSA_TO_LINALG},canonicalize))", op.context).run(
+                op := op.clone().operation
+            )
         except ir.MLIRError as error:
             raise FixupError(f"--check compared nothing: cannot lower TOSA: {first_error(error)}") from None
     # Text, because the two projects' bytecode need not agree.

@@ -1,0 +1,42 @@
+"""The faults that random models have found, each cut down to its cause."""
+
+import numpy as np
+import pytest
+
+from support.models import CONSTANTS, if_
+from support.running import assert_repaired_equals_original, floats, parse, to_mlir
+
+TWO_TARGETS = if_(
+    "t", "c", "t_a = Constant <value_ints = [-1]> ()", "t_b = Constant <value_ints = [1, -1]> ()"
+)
+FOUND = {
+    "a false type on a Reshape after an If": f"""(int64 y) <float[1,1,1] r>
+        {{{TWO_TARGETS} r = Reshape(x, t) s = Shape(r) y = Size(s)}}""",
+    "a second run stretches a broadcast again": """(float[?] y) <int64 zero = {0}, int64 two = {2}>
+        {r = Range(zero, n, two) f = Cast <to = 1> (r) y = Add(x, f)}""",
+    "one workaround adds the first op that another looks at": """(float[2] y)
+        <int64[2] two = {1, 2}, int64[1] zero = {0}>
+        {k = Unsqueeze(n, zero) z = ConstantOfShape(two) s = Slice(z, zero, k, zero) y = Squeeze(s, zero)}""",
+    "a folded initial value is more static than the carried type": """(float[3] y) <int64 three = {3}> {
+        y = Loop(three, "") <body = b (int64 i, bool go) => (bool on, float row)
+            {on = Identity(go) row = ReduceSum <keepdims = 0> (x)}> }""",
+    "axes of a reduction that sinking gives a scalar": f"""(float y) <int64[1] zero = {{0}}> {{
+        {if_("r", "c", "r_a = ReduceSum <keepdims = 0> (x)", "r_b = Neg(x)")}
+        s = ReduceSum(r, zero) y = ReduceSum <keepdims = 0> (s)}}""",
+    "a loop whose sequence becomes several results": f"""(float[?] y) {CONSTANTS} {{ empty = SequenceEmpty()
+        all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) s)
+            => (bool on, seq(float[?]) more)
+            {{on = Identity(go) more = SequenceInsert(s, x)}}>
+        y = ConcatFromSequence <axis = 0> (all) }}""",
+}
+
+
+@pytest.mark.parametrize("fault", FOUND)
+def test_it_stays_fixed(fault):
+    model = parse("m (bool c, int64 n, float[N] x) => " + FOUND[fault])
+    mlir = to_mlir(model)
+    assert to_mlir(mlir) == mlir
+    del model.graph.value_info[:]
+    assert to_mlir(model) == mlir
+    feeds = [{"c": np.array(c), "n": np.array(2), "x": floats(3)} for c in (True, False)]
+    assert not any(isinstance(want, str) for want in assert_repaired_equals_original(model, feeds))
