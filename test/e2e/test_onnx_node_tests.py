@@ -17,7 +17,7 @@ STOPS = {
     "test_selu_*": "onnx.Expm1",
     "test_pack_empty*": "torch.vtensor.literal",
     "test_pack_*": "onnx.Cast",
-    # IREE's Div divides by the zeros that pad a vector, and the process gets SIGFPE.
+    # An integer Div, Mod and Cast to uint8 of a dynamic size get SIGFPE in IREE, also without our passes.
     "test_unpack_ternary_*": "status -8",
 }
 

@@ -23,6 +23,10 @@ FOUND = {
     "axes of a reduction that sinking gives a scalar": f"""(float y) <int64[1] zero = {{0}}> {{
         {if_("r", "c", "r_a = ReduceSum <keepdims = 0> (x)", "r_b = Neg(x)")}
         s = ReduceSum(r, zero) y = ReduceSum <keepdims = 0> (s)}}""",
+    "two sizes of a scan output are equal only once it is converted": f"""(float[?] y) {CONSTANTS} {{
+        k = Reshape(n, one) z = ConstantOfShape(k) long = Concat <axis = 0> (x, z)
+        r = Scan(long) <num_scan_inputs = 1, body = b (float v) => (float w) {{w = Neg(v)}}>
+        s = Shape(r) t = Shape(r) less = Less(s, t) {if_("y", "less", "y_a = Abs(r)", "y_b = Neg(r)")}}}""",
     "a loop whose sequence becomes several results": f"""(float[?] y) {CONSTANTS} {{ empty = SequenceEmpty()
         all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) s)
             => (bool on, seq(float[?]) more)

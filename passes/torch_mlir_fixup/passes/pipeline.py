@@ -92,8 +92,9 @@ class Pipeline(Repair):
         for step in _CONVERT + _WORKAROUNDS:
             step().apply(unit)
         if unit.function.opset and unit.function.contains("torch.prim.Loop", "torch.aten.size.int"):
-            # The new scalar code has constants of its own, which a second run would fold.
+            # The new scalar code shows constants and equal sizes that a second run would use.
             unit.invalidate()
+            PruneBranches().apply(unit)
             FoldConstants().apply(unit)
         return False
 
