@@ -28,15 +28,15 @@ def make_safe(loop: LoopView, build: Builder) -> str | None:
         node.operands[:2] = trips, build.literal(True)
         return "counted"
     is_bounded = literal_of(limit) != INT64_MAX
-    needs_counter = is_bounded or loop.trip_arg in set(node.reads())
-    if needs_counter:
-        _add_counter(loop, build, limit if is_bounded else None)
+    reads_trip = loop.trip_arg in set(node.reads())
+    if _is_opaque(start) and not (is_bounded or reads_trip or _carries_only_tensors(loop)):
+        return "while" if put_scalars_last(loop) else None
+    _add_counter(loop, build, limit)
     if is_bounded:
         start = build.torch("aten.__and__.bool", BOOL, start, build.torch("aten.gt.int", BOOL, limit, 0))
-    was_safe = not needs_counter and _is_opaque(start)
-    if not was_safe:
-        node.operands[:2] = build.literal(INT64_MAX), _opaque(build, start)
-    return "while" if put_scalars_last(loop) or not was_safe else None
+    node.operands[:2] = build.literal(INT64_MAX), _opaque(build, start)
+    put_scalars_last(loop)
+    return "while"
 
 
 def _holds_dynamic_control_flow(loop: LoopView) -> bool:
@@ -49,14 +49,18 @@ def _holds_dynamic_control_flow(loop: LoopView) -> bool:
     )
 
 
-def _add_counter(loop: LoopView, build: Builder, limit: Value | None) -> None:
+def _carries_only_tensors(loop: LoopView) -> bool:
+    return all(isinstance(arg.type, TensorType) for arg in loop.carried_args)
+
+
+def _add_counter(loop: LoopView, build: Builder, limit: Value) -> None:
+    """Even with no limit: the condition reads the counter, so IREE keeps a scalar to carry last."""
     counter, result = Value(INT, fact=unknown_scalar("int")), Value(INT, fact=unknown_scalar("int"))
     substitute(loop.body, {loop.body.args[0]: counter})
     inside = build.within(loop.body.nodes)
     following = inside.torch("aten.add.int", INT, counter, 1)
-    if limit:
-        has_room = inside.torch("aten.lt.int", BOOL, following, limit)
-        loop.body.outputs[0] = inside.torch("aten.__and__.bool", BOOL, loop.next_condition, has_room)
+    has_room = inside.torch("aten.lt.int", BOOL, following, limit)
+    loop.body.outputs[0] = inside.torch("aten.__and__.bool", BOOL, loop.next_condition, has_room)
     loop.add_carried(build.literal(0), counter, following, result)
 
 
@@ -76,7 +80,7 @@ def _is_opaque(value: Value) -> bool:
 
 
 def put_scalars_last(loop: LoopView) -> bool:
-    """IREE crashes on a while loop that carries a scalar before a tensor and holds an If."""
+    """IREE reads past the results of a while loop that carries a tensor last, and may crash."""
     order = sorted(
         range(loop.count), key=lambda index: not isinstance(loop.carried_args[index].type, TensorType)
     )
