@@ -63,7 +63,7 @@ def test_the_workaround_is_still_needed(flag, monkeypatch):
 
 
 def test_a_counted_loop_still_loses_the_sizes_of_an_if(monkeypatch):
-    monkeypatch.setattr(loop_forms, "_holds_dynamic_control_flow", lambda loop: False)
+    monkeypatch.setattr(loop_forms, "_passes_dynamic_sizes", lambda loop: False)
     assert not works(*case("loop_sequence_stacked"))
 
 

@@ -21,7 +21,7 @@ _OPAQUE = ("torch.aten.Bool.Tensor", "torch.aten.logical_not")
 def make_safe(loop: LoopView, build: Builder) -> str | None:
     """Rewrite the loop in place, with `build` standing before it. Returns the new form, if any."""
     node, start, limit = loop.node, loop.node.operand(1), loop.node.operand(0)
-    if literal_of(loop.next_condition) is True and not _holds_dynamic_control_flow(loop):
+    if literal_of(loop.next_condition) is True and not _passes_dynamic_sizes(loop):
         if literal_of(start) is True:
             return None
         trips = build.torch("aten.mul.int", INT, limit, build.torch("aten.Int.bool", INT, start))
@@ -39,11 +39,15 @@ def make_safe(loop: LoopView, build: Builder) -> str | None:
     return "while"
 
 
-def _holds_dynamic_control_flow(loop: LoopView) -> bool:
-    """IREE loses the sizes of such an If or loop inside a counted loop, but not inside a while loop."""
+def _passes_dynamic_sizes(loop: LoopView) -> bool:
+    """IREE learns the sizes that pass through a counted loop too late, unlike those of a while loop.
+
+    It loses those of an inner If or loop. And if a carried size turns out to equal another, it takes the
+    wrong one for a kernel's extent, and skips work with no error.
+    """
     return any(
         isinstance(result.type, TensorType) and not result.type.is_static
-        for node in loop.body.walk()
+        for node in (loop.node, *loop.body.walk())
         if node.blocks
         for result in node.results
     )
