@@ -134,7 +134,7 @@ SCAN = """m (float[2] s, float[2,T] x) => (float[2] y, float[2,T] rows) {{
         {{ next = Add(sum, item) row = Neg(next) }}> }}"""
 
 
-@pytest.mark.parametrize("directions", itertools.product((0, 1), repeat=2))
+@pytest.mark.parametrize("directions", list(itertools.product((0, 1), repeat=2)))
 def test_scan_directions(directions):
     check(SCAN.format(*directions), feeds(s=vectors(2), x=[(2, 1), (2, 2), (2, 7)]))
 

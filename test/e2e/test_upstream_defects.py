@@ -62,9 +62,10 @@ def test_the_workaround_is_still_needed(flag, monkeypatch):
     assert not works(model, feeds), f"upstream is fixed: remove {flag}"
 
 
-def test_a_counted_loop_still_loses_the_sizes_of_an_if(monkeypatch):
+@pytest.mark.parametrize("name", ["loop_sequence_stacked", "loop_overlap_add"])
+def test_a_counted_loop_still_mishandles_dynamic_sizes(name, monkeypatch):
     monkeypatch.setattr(loop_forms, "_passes_dynamic_sizes", lambda loop: False)
-    assert not works(*case("loop_sequence_stacked"))
+    assert not works(*case(name))
 
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])

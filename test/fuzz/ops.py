@@ -59,12 +59,17 @@ def reshaping(g):
 
 def indexing(g):
     x, axis = g.with_axis()
-    kind = g.pick("slice", "concat", "gather", "computed", "pad", "tile", "filter")
+    kind = g.pick("slice", "concat", "gather", "computed", "windows", "pad", "tile", "filter")
     if kind == "slice":
         bounds = g.pick((0, 1, 1), (1, LARGEST, 1), (0, 2, 1), (-2, 5, 1), (0, -1, 1), (0, LARGEST, 2))
         return [x.shifted(g.op("Slice", x, [bounds[0]], [bounds[1]], [axis], [bounds[2]]))]
     if kind == "computed":
         return [x.shifted(g.op("Slice", x, g.vector(g.integer()), g.vector(g.integer()), [axis]))]
+    if kind == "windows":
+        # Backends merge the bounds of two windows once they find the sizes equal.
+        y, bounds = g.tensor(), (g.vector(g.integer()), [4], [0])
+        name = g.op("Add", g.op("Slice", x, *bounds), g.op("Slice", y, *bounds))
+        return [Tensor(name, frozenset(max(a, b) for a in x.ranks for b in y.ranks))]
     if kind == "concat":
         return [x.shifted(g.op("Concat", x, g.op(g.pick("Neg", "Tanh"), x), axis=axis))]
     if kind == "gather":
