@@ -29,7 +29,7 @@ def make_safe(loop: LoopView, build: Builder) -> str | None:
         return "counted"
     is_bounded = literal_of(limit) != INT64_MAX
     reads_trip = loop.trip_arg in set(node.reads())
-    if _is_opaque(start) and not (is_bounded or reads_trip or _carries_only_tensors(loop)):
+    if _is_opaque(start) and not (is_bounded or reads_trip or _lacks_a_scalar(loop)):
         return "while" if put_scalars_last(loop) else None
     _add_counter(loop, build, limit)
     if is_bounded:
@@ -53,8 +53,10 @@ def _passes_dynamic_sizes(loop: LoopView) -> bool:
     )
 
 
-def _carries_only_tensors(loop: LoopView) -> bool:
-    return all(isinstance(arg.type, TensorType) for arg in loop.carried_args)
+def _lacks_a_scalar(loop: LoopView) -> bool:
+    """A loop that never repeats reads no counter, so one would not last."""
+    repeats = literal_of(loop.next_condition) is not False
+    return repeats and all(isinstance(arg.type, TensorType) for arg in loop.carried_args)
 
 
 def _add_counter(loop: LoopView, build: Builder, limit: Value) -> None:
