@@ -11,7 +11,7 @@ from torch_mlir_fixup.facts.dtypes import INT64_MAX
 from torch_mlir_fixup.facts.values import unknown_scalar
 from torch_mlir_fixup.ir.control import LoopView, literal_of
 from torch_mlir_fixup.ir.edits import substitute
-from torch_mlir_fixup.ir.graph import Value
+from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
 _FLAG = TensorType("i1", ())
@@ -63,9 +63,12 @@ def _add_counter(loop: LoopView, build: Builder, limit: Value) -> None:
     """Even with no limit: the condition reads the counter, so IREE keeps a scalar to carry last."""
     counter, result = Value(INT, fact=unknown_scalar("int")), Value(INT, fact=unknown_scalar("int"))
     substitute(loop.body, {loop.body.args[0]: counter})
+    # These come first. IREE may give a late condition the register of a carried size, and overwrite it.
+    entry: list[Node] = []
+    following = build.within(entry).torch("aten.add.int", INT, counter, 1)
+    has_room = build.within(entry).torch("aten.lt.int", BOOL, following, limit)
+    loop.body.nodes[:0] = entry
     inside = build.within(loop.body.nodes)
-    following = inside.torch("aten.add.int", INT, counter, 1)
-    has_room = inside.torch("aten.lt.int", BOOL, following, limit)
     loop.body.outputs[0] = inside.torch("aten.__and__.bool", BOOL, loop.next_condition, has_room)
     loop.add_carried(build.literal(0), counter, following, result)
 
