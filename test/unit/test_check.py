@@ -68,3 +68,15 @@ def test_inputs_that_do_not_fit(arrays, message, cli, save):
 def test_a_missing_extra_is_answered_with_its_install_command(cli, save, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert 'pip install ".[check]"' in cli(save(PLAIN_IF), "--check").stderr
+
+
+def test_an_input_that_crashes_onnxruntime_is_skipped(cli, save):
+    path = save(
+        "m (float[N,2] x) => (float[N,2] y) "
+        "{y = Scan(x) <num_scan_inputs = 1, body = b (float[2] v) => (float[2] w) {w = Neg(v)}>}"
+    )
+    np.savez("empty.npz", x=floats(0, 2))
+    np.savez("rows.npz", x=floats(3, 2))
+    done = cli(path, "--check-inputs", "empty.npz", "--check-inputs", "rows.npz", "-o", "out.onnx")
+    assert done.returncode == 0
+    assert "1 input files skipped: the original fails" in done.stderr

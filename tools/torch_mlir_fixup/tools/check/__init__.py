@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,12 @@ from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.types import TensorType
 from torch_mlir_fixup.tools.check.feeds import Feed, generate_feeds, read_feed
+from torch_mlir_fixup.tools.check.original import Original
 from torch_mlir_fixup.tools.check.runners import (
     Outputs,
     RunFailure,
-    open_session,
     run_in_iree,
     run_with_coverage,
-    try_run,
     with_sign_of,
 )
 
@@ -47,22 +47,23 @@ class Checker:
 
     def run(self, source: Path, data_dir: Path | None, repaired: Program, module: Any) -> Outcome:
         [function] = repaired.functions
-        original = open_session(source, data_dir)
+        original = Original(source, data_dir)
         frozen = {name: array for name, array in function.frozen.items() if array is not None}
         errors: list[RunFailure] = []
 
         def expect(feed: Feed) -> Outputs | None:
-            outputs = try_run(original, frozen | feed)
+            outputs = original.run(frozen | feed)
             if isinstance(outputs, RunFailure):
                 errors.append(outputs)
                 return None
-            return outputs if _keeps_declared_ranks(outputs, original) else None
+            return outputs
 
-        if self._given:
-            feeds = [_fitted(feed, function, path) for path, feed in self._given.items()]
-            runs = [(feed, want) for feed in feeds if (want := expect(feed)) is not None]
-        else:
-            runs = generate_feeds(function, expect)
+        with closing(original):
+            if self._given:
+                feeds = [_fitted(feed, function, path) for path, feed in self._given.items()]
+                runs = [(feed, want) for feed in feeds if (want := expect(feed)) is not None]
+            else:
+                runs = generate_feeds(function, expect)
         if not runs:
             why = f" ({errors[-1]})" if errors else ""
             return Outcome(
@@ -80,13 +81,6 @@ class Checker:
             outcome.lines.append(f"  {len(self._given) - len(runs)} input files skipped: the original fails")
         outcome.lines += [f"  no input reached {branch}" for branch in unreached]
         return outcome
-
-
-def _keeps_declared_ranks(outputs: Outputs, session: Any) -> bool:
-    """A run that breaks the model's own signature is outside the promise."""
-    return all(
-        not info.shape or len(info.shape) == np.ndim(a) for info, a in zip(session.get_outputs(), outputs)
-    )
 
 
 def _fitted(feed: Feed, function: Function, path: Path) -> Feed:
