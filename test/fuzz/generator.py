@@ -38,6 +38,19 @@ def _annotate_falsely(graph, draw, is_main=True):
             graph.value_info.append(info(node.output[0], FLOAT, draw(shapes)))
 
 
+def _check_softmax_axes(graph):
+    """onnxruntime takes any axis for an empty tensor, which the spec forbids. A Gather does not."""
+    for node in list(graph.node):
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _check_softmax_axes(attribute.g)
+        if node.op_type == "Softmax":
+            shape, axis, size = (f"{node.output[0]}.{part}" for part in ("shape", "axis", "size"))
+            graph.node.append(helper.make_node("Shape", node.input, [shape]))
+            graph.node.append(helper.make_node("Constant", [], [axis], value_int=node.attribute[0].i))
+            graph.node.append(helper.make_node("Gather", [shape, axis], [size]))
+
+
 def _feed(shapes, seed):
     rng = np.random.default_rng(seed)
     sizes = [[1], [2], [0, 1, 2, 3], [1, 2], [1, 3], [0, 2], [1, 1, 2, 5], [3]][seed]
@@ -67,6 +80,7 @@ def cases(draw, depth=3):
     oracle = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 17)])
     model = onnx.ModelProto()
     model.CopyFrom(oracle)
+    _check_softmax_axes(oracle.graph)
     for declared, sizes in zip(model.graph.input, shapes.values()):
         declared.CopyFrom(info(declared.name, FLOAT, sizes))
     for declared, x in zip(model.graph.output, outputs):

@@ -1,5 +1,6 @@
 """What must hold for every model. `tally` counts what the models reached."""
 
+import faulthandler
 import multiprocessing
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import suppress
@@ -28,7 +29,7 @@ SETTINGS = settings(
 
 @cache
 def _oracle_process():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    return ProcessPoolExecutor(1, multiprocessing.get_context("fork"), faulthandler.disable)
 
 
 def _original_results(case):
