@@ -14,6 +14,8 @@ FOUND = {
         {{{TWO_TARGETS} r = Reshape(x, t) s = Shape(r) y = Size(s)}}""",
     "a second run stretches a broadcast again": """(float[?] y) <int64 zero = {0}, int64 two = {2}>
         {r = Range(zero, n, two) f = Cast <to = 1> (r) y = Add(x, f)}""",
+    "a check compares a size with 0": """(float[?] y) <int64[1] from = {3}, int64[1] to = {4}>
+        {s = Slice(x, from, to) t = ReduceSum(x) e = Slice(t, from, to) y = Add(s, e)}""",
     "one workaround adds the first op that another looks at": """(float[2] y)
         <int64[2] two = {1, 2}, int64[1] zero = {0}>
         {k = Unsqueeze(n, zero) z = ConstantOfShape(two) s = Slice(z, zero, k, zero) y = Squeeze(s, zero)}""",

@@ -77,9 +77,9 @@ def _stretch(
     length = wanted if isinstance(wanted, int) else reduce(broadcast, sizes)
     if check:
         # No repair rests on this check: it only keeps an error of the original an error.
-        fits = build.torch(
-            "aten.__or__.bool", BOOL, is_one(own), build.torch("aten.eq.int", BOOL, own, length)
-        )
+        # torch-mlir takes `size == 0` for false, and fails if it is not.
+        is_equal = build.torch("aten.le.int" if length == 0 else "aten.eq.int", BOOL, own, length)
+        fits = build.torch("aten.__or__.bool", BOOL, is_one(own), is_equal)
         build.check(fits, f"{node.label}: its operands do not broadcast")
     vector = TensorType("si64", (wanted if isinstance(wanted, int) else None,))
     count = build.torch("aten.arange", vector, length, _TORCH_INT64, None, None, None)
