@@ -37,6 +37,7 @@ def works(model, feeds):
 NEEDS = {
     "fixup-reflect-pad": lambda: case("backend_reflect_pad_static"),
     "fixup-dynamic-squeeze": lambda: case("backend_squeeze_dynamic_axis"),
+    "fixup-empty-reshape": lambda: case("backend_reshape_empty"),
     "fixup-strided-conv": lambda: case("backend_strided_conv_to_one"),
     "fixup-negated-slice": lambda: case("backend_slice_twice_concat"),
     "fixup-dynamic-broadcast": lambda: (

@@ -44,7 +44,8 @@ def reshaping(g):
         rank = g.pick(*sorted(x.ranks - {0}))
         return [of_rank(g.op("Transpose", x, perm=[*range(1, rank), 0]), rank)]
     if kind == "append":
-        return [x.shifted(g.op("Reshape", x, g.op("Concat", g.op("Shape", x), [1], axis=0), allowzero=1), 1)]
+        target = g.op("Concat", g.op("Shape", x), [1], axis=0)
+        return [x.shifted(g.op("Reshape", x, target, allowzero=g.pick(0, 1)), 1)]
     if kind == "rows":
         return [of_rank(g.op("Flatten", x, axis=1) if g.pick(1, 0) else g.op("Reshape", x, [0, -1]), 2)]
     if kind == "squeeze" and g.depth > 0 and g.pick(0, 1):

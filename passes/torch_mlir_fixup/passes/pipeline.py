@@ -28,6 +28,7 @@ from torch_mlir_fixup.passes.value_semantics import ValueSemantics
 from torch_mlir_fixup.passes.workarounds.bounded_sizes import BoundedSizes
 from torch_mlir_fixup.passes.workarounds.dynamic_broadcast import DynamicBroadcast
 from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
+from torch_mlir_fixup.passes.workarounds.empty_reshape import EmptyReshape
 from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
 from torch_mlir_fixup.passes.workarounds.negated_slice import NegatedSlice
 from torch_mlir_fixup.passes.workarounds.reflect_pad import ReflectPad
@@ -40,6 +41,7 @@ _WORKAROUNDS: list[type[Pass]] = [
     DynamicBroadcast,
     ReflectPad,
     DynamicSqueeze,
+    EmptyReshape,
     StridedConv,
     NegatedSlice,
     BoundedSizes,
