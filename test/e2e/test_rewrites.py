@@ -49,6 +49,17 @@ def test_branches_of_different_sizes():
     )
 
 
+@pytest.mark.parametrize("rest", [[1], [2], [4], [2, 2]], ids=str)
+@pytest.mark.parametrize("first", ["Constant <value_ints = [-1]> ()", "Identity(n)"])
+def test_a_reshape_of_several_dynamic_sizes(first, rest):
+    arms = if_("r", "c", "r_a = Reshape(x, t)", "minus = Neg(x) r_b = Reshape(minus, t)")
+    text = f"""m (bool c, float[?,?,4] x, int64[1] n) => (float[?{",?" * len(rest)}] y) {{
+        first = {first} rest = Constant <value_ints = {rest}> () t = Concat <axis = 0> (first, rest)
+        {arms} y = Tanh(r) }}"""
+    inputs = feeds(c=FLAGS, x=[(0, 2, 4), (1, 1, 4), (3, 2, 4)])
+    check(text, [feed | {"n": np.array([feed["x"].size // np.prod(rest)])} for feed in inputs])
+
+
 def test_two_results_of_unbounded_size():
     check(TWO_RESULTS, feeds(c=FLAGS, x=[(0, 2), (1, 1), (3, 2)], z=[(4, 2)]))
 

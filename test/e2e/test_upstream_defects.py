@@ -44,6 +44,10 @@ NEEDS = {
         parse("m (float[N] x, float[M] z) => (float[?] y) {y = Add(x, z)}"),
         [{"x": floats(3), "z": floats(1)}],
     ),
+    "fixup-flat-reshape": lambda: (
+        parse("m (float[N,M] x) => (float[?,1] y) <int64[2] t = {-1, 1}> {y = Reshape(x, t)}"),
+        [{"x": floats(3, 2)}],
+    ),
     "fixup-bounded-sizes": lambda: (
         parse(TWO_RESULTS),
         [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}],

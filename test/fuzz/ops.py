@@ -47,7 +47,8 @@ def reshaping(g):
         target = g.op("Concat", g.op("Shape", x), [1], axis=0)
         return [x.shifted(g.op("Reshape", x, target, allowzero=g.pick(0, 1)), 1)]
     if kind == "rows":
-        return [of_rank(g.op("Flatten", x, axis=1) if g.pick(1, 0) else g.op("Reshape", x, [0, -1]), 2)]
+        target = g.pick(None, [0, -1], [-1, 1], [2, -1])
+        return [of_rank(g.op("Reshape", x, target) if target else g.op("Flatten", x, axis=1), 2)]
     if kind == "squeeze" and g.depth > 0 and g.pick(0, 1):
         # Only a model with control flow gets this Squeeze repaired, so it is fed by an If.
         [same] = _if(g, g.condition(), lambda _: [x], lambda inner: [inner.op("Neg", x)])

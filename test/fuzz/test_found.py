@@ -29,6 +29,11 @@ FOUND = {
         k = Reshape(n, one) z = ConstantOfShape(k) long = Concat <axis = 0> (x, z)
         r = Scan(long) <num_scan_inputs = 1, body = b (float v) => (float w) {{w = Neg(v)}}>
         s = Shape(r) t = Shape(r) less = Less(s, t) {if_("y", "less", "y_a = Abs(r)", "y_b = Neg(r)")}}}""",
+    "a late prune makes what follows more static": f"""(float[?] y) {CONSTANTS} {{
+        k = Reshape(n, one) z = ConstantOfShape(k) long = Concat <axis = 0> (x, z)
+        r = Scan(long) <num_scan_inputs = 1, body = b (float v) => (float w) {{w = Neg(v)}}>
+        s = Shape(r) t = Shape(r) less = Less(s, t)
+        {if_("u", "less", "u_a = Abs(r)", "u_b = ReduceSum(r)")} y = Tanh(u)}}""",
     "a loop whose sequence becomes several results": f"""(float[?] y) {CONSTANTS} {{ empty = SequenceEmpty()
         all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) s)
             => (bool on, seq(float[?]) more)

@@ -29,6 +29,7 @@ from torch_mlir_fixup.passes.workarounds.bounded_sizes import BoundedSizes
 from torch_mlir_fixup.passes.workarounds.dynamic_broadcast import DynamicBroadcast
 from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
 from torch_mlir_fixup.passes.workarounds.empty_reshape import EmptyReshape
+from torch_mlir_fixup.passes.workarounds.flat_reshape import FlatReshape
 from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
 from torch_mlir_fixup.passes.workarounds.negated_slice import NegatedSlice
 from torch_mlir_fixup.passes.workarounds.reflect_pad import ReflectPad
@@ -42,6 +43,7 @@ _WORKAROUNDS: list[type[Pass]] = [
     ReflectPad,
     DynamicSqueeze,
     EmptyReshape,
+    FlatReshape,
     StridedConv,
     NegatedSlice,
     BoundedSizes,
@@ -98,6 +100,7 @@ class Pipeline(Repair):
             unit.invalidate()
             PruneBranches().apply(unit)
             FoldConstants().apply(unit)
+            unit.commit_types()
         return False
 
 

@@ -24,7 +24,7 @@ work inside --pass-pipeline. Options are written as for native passes: --FLAG="s
   --fixup-convert-loop       onnx.Loop to torch.prim.Loop
   --fixup-flatten            Unroll short loops, and turn cheap Ifs into selects
   --fixup-vector-lengths, --fixup-dynamic-broadcast, --fixup-reflect-pad, --fixup-dynamic-squeeze,
-  --fixup-empty-reshape, --fixup-strided-conv, --fixup-negated-slice, --fixup-bounded-sizes,
-  --fixup-nearest-upsample
+  --fixup-empty-reshape, --fixup-flat-reshape, --fixup-strided-conv, --fixup-negated-slice,
+  --fixup-bounded-sizes, --fixup-nearest-upsample
                              Workarounds for defects of torch-mlir and IREE
 """
