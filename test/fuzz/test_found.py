@@ -34,6 +34,12 @@ FOUND = {
         r = Scan(long) <num_scan_inputs = 1, body = b (float v) => (float w) {{w = Neg(v)}}>
         s = Shape(r) t = Shape(r) less = Less(s, t)
         {if_("u", "less", "u_a = Abs(r)", "u_b = ReduceSum(r)")} y = Tanh(u)}}""",
+    "a size is known not to be 0 only before its loop is converted": f"""(float[?,?] y) {CONSTANTS} {{
+        start = ReduceSum(x)
+        r, q = Loop(n, "", start, x) <body = b (int64 i, bool go, float[?] v, float[?] p)
+            => (bool on, float[?] w, float[?] u)
+            {{on = Identity(go) w = Concat <axis = 0> (v, p) u = Concat <axis = 0> (p, v)}}>
+        s = Shape(r) t = Concat <axis = 0> (s, one) y = Reshape(r, t)}}""",
     "a loop whose sequence becomes several results": f"""(float[?] y) {CONSTANTS} {{ empty = SequenceEmpty()
         all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) s)
             => (bool on, seq(float[?]) more)

@@ -96,11 +96,13 @@ class Pipeline(Repair):
         for step in _CONVERT + _WORKAROUNDS:
             step().apply(unit)
         if unit.function.opset and unit.function.contains("torch.prim.Loop", "torch.aten.size.int"):
-            # The new scalar code shows constants and equal sizes that a second run would use.
+            # The analysis sees the new scalar code differently, so do now what a second run would.
             unit.invalidate()
             PruneBranches().apply(unit)
             FoldConstants().apply(unit)
             unit.commit_types()
+            for step in _WORKAROUNDS:
+                step().apply(unit)
         return False
 
 
