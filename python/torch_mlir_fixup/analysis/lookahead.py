@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 from torch_mlir_fixup.analysis.findings import MUST_FAIL, SIGNATURE, Verdict
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.scope import Place, Scope
-from torch_mlir_fixup.facts.dims import Dim
+from torch_mlir_fixup.facts.dims import Dim, bounds
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.facts.joins import join
 from torch_mlir_fixup.facts.values import Fact, Maybe, Sequence, Tensor, member
 from torch_mlir_fixup.ir.control import branch_name
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import UNTYPED, TensorType, fact_of, type_of
+from torch_mlir_fixup.limits import MAX_RANK
 
 if TYPE_CHECKING:
     from torch_mlir_fixup.analysis.walk import Walker
@@ -42,11 +43,21 @@ def may_part_ranks(a: Fact, b: Fact) -> bool:
         isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype in INTEGER_RANGES and a.dtype != "i1"
     ):
         return False
+    if _has_short_dynamic_length(a) or _has_short_dynamic_length(b):
+        return True
     if a.static_shape is None or b.static_shape is None or len(a.static_shape) > 1:
         return False
     return a.shape != b.shape or (
         a.constant is not None and b.constant is not None and a.integers != b.integers
     )
+
+
+def _has_short_dynamic_length(vector: Tensor) -> bool:
+    """It may hide two targets of an inner If."""
+    if vector.shape is None or len(vector.shape) != 1:
+        return False
+    [length] = vector.shape
+    return not isinstance(length, int) and bounds(length)[1] <= MAX_RANK
 
 
 class Lookahead:
