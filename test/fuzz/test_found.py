@@ -34,6 +34,9 @@ FOUND = {
         r = Scan(long) <num_scan_inputs = 1, body = b (float v) => (float w) {{w = Neg(v)}}>
         s = Shape(r) t = Shape(r) less = Less(s, t)
         {if_("u", "less", "u_a = Abs(r)", "u_b = ReduceSum(r)")} y = Tanh(u)}}""",
+    "the check of a workaround decides an If": f"""(float[?] y) <int64 one = {{1}}, int64[1] zero = {{0}}> {{
+        r = Range(one, n, one) s = Squeeze(r, zero) f = Cast <to = 1> (s) size = Size(r) is = Equal(size, one)
+        {if_("y", "is", "y_a = Mul(x, f)", "y_b = Neg(x)")}}}""",
     "a size is known not to be 0 only before its loop is converted": f"""(float[?,?] y) {CONSTANTS} {{
         start = ReduceSum(x)
         r, q = Loop(n, "", start, x) <body = b (int64 i, bool go, float[?] v, float[?] p)

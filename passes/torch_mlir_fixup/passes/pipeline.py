@@ -93,10 +93,13 @@ class Pipeline(Repair):
 
     def apply(self, unit: Unit) -> bool:
         super().apply(unit)
+        decided = len(unit.report.decisions)
         for step in _CONVERT + _WORKAROUNDS:
             step().apply(unit)
-        if unit.function.opset and unit.function.contains("torch.prim.Loop", "torch.aten.size.int"):
-            # The analysis sees the new scalar code differently, so do now what a second run would.
+        has_new_check = any(decision.check for decision in unit.report.decisions[decided:])
+        has_scalar_code = unit.function.contains("torch.prim.Loop", "torch.aten.size.int")
+        if unit.function.opset and (has_new_check or has_scalar_code):
+            # The analysis learns more from either, so do now what a second run would.
             unit.invalidate()
             PruneBranches().apply(unit)
             FoldConstants().apply(unit)
