@@ -76,6 +76,7 @@ def _repaired_mlir(case, tally):
         tally["refused"] += 1
         return None
     tally.update(" by ".join(filter(None, (d.action, d.proof))) for d in report.decisions)
+    tally["left with an unknown rank"] += "vtensor<*" in mlir
     return mlir
 
 
