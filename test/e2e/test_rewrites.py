@@ -186,6 +186,14 @@ def test_dynamic_squeeze():
     check(text, feeds(x=[(0, 1), (1, 1), (3, 1), (3, 0), (3, 2)]), may_fail=True)
 
 
+@pytest.mark.parametrize("reduction", ["none", "add", "mul"])
+@pytest.mark.parametrize(("op", "index"), [("ScatterElements", "[1]"), ("ScatterND", "[1,1]")])
+def test_a_scatter_of_one_constant(op, index, reduction):
+    text = f"""m (int64[N] x) => (int64[N] y) <int64{index} i = {{0}}, int64[1] u = {{7}}>
+        {{y = {op} <reduction = "{reduction}"> (x, i, u)}}"""
+    check(text, feeds(x=[[3], [3, 4, 5]]))
+
+
 def test_vectors_of_dynamic_length():
     check(
         "m (float[2,3] x, int64[K] r) => (float[?,?] y) {y = Tile(x, r)}",

@@ -33,6 +33,7 @@ from torch_mlir_fixup.passes.workarounds.flat_reshape import FlatReshape
 from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
 from torch_mlir_fixup.passes.workarounds.negated_slice import NegatedSlice
 from torch_mlir_fixup.passes.workarounds.reflect_pad import ReflectPad
+from torch_mlir_fixup.passes.workarounds.single_scatter import SingleScatter
 from torch_mlir_fixup.passes.workarounds.strided_conv import StridedConv
 from torch_mlir_fixup.passes.workarounds.vector_lengths import VectorLengths
 
@@ -46,6 +47,7 @@ _WORKAROUNDS: list[type[Pass]] = [
     FlatReshape,
     StridedConv,
     NegatedSlice,
+    SingleScatter,
     BoundedSizes,
 ]
 
