@@ -72,6 +72,34 @@ def test_two_carried_tensors_of_unbounded_size(stop):
     check(text, feeds(n=TRIPS, last=[9], x=[(0, 2), (1, 1), (3, 2)], z=[(4, 2)]))
 
 
+@pytest.mark.parametrize(
+    ("before", "second"),
+    [("a = Expand(x, k) t = Identity(a)", "Sin(p)"), ("a = Neg(x) t = Tanh(a) e = Neg(z)", "Identity(e)")],
+    ids=["a size that IREE cannot tell from a negative one", "a captured tensor before the carried ones"],
+)
+def test_carried_tensors_that_share_a_buffer(before, second):
+    tensor = "float[?,?,?]"
+    text = f"""m (int64 n, int64[1] k, {tensor} x, {tensor} z) => ({tensor} y, {tensor} u) {{ {before}
+        y, u = Loop(n, "", a, t) <body = b (int64 i, bool go, {tensor} v, {tensor} p)
+            => (bool on, {tensor} w, {tensor} q) {{on = Identity(go) w = Tanh(v) q = {second}}}> }}"""
+    check(text, feeds(n=TRIPS, k=[[1]], x=[(0, 1, 1), (2, 1, 1)], z=[(2, 1, 2)]))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """u = Neg(z) a = Neg(x) y = Loop(n, "", a)
+        <body = b (int64 i, bool go, float[?] v) => (bool on, float[?] w) {on = Identity(go) w = Tanh(v)}>""",
+        """y, u = If(c) <then_branch = t () => (float[?] a, float[?,?] b) {b = Softmax(z) a = Softmax(x)},
+        else_branch = e () => (float[?] p, float[?,?] q) {p = Sin(x) q = Identity(z)}>""",
+    ],
+    ids=["loop", "if"],
+)
+def test_a_bounded_tensor_behind_an_unbounded_one(body):
+    text = f"m (bool c, int64 n, float[N] x, float[?,?] z) => (float[?] y, float[?,?] u) {{{body}}}"
+    check(text, feeds(c=FLAGS, n=TRIPS, x=vectors(), z=[(2, 3)]))
+
+
 def test_sunk_consumers():
     check(TWO_RANKS, feeds(x=[(1, 1), (3, 1), (1, 2), (3, 4), (0, 1), (0, 3)]))
 

@@ -25,9 +25,9 @@ def case(name):
     return model, [make_feed(model, entry, 0) for entry in entries if not entry.get("must_fail")]
 
 
-def works(model, feeds):
+def works(model, feeds, *flags):
     try:
-        for got, want in zip(run_iree(lower(to_mlir(model)), feeds), run_ort(model, feeds)):
+        for got, want in zip(run_iree(lower(to_mlir(model)), feeds, *flags), run_ort(model, feeds)):
             assert_same(got, want)
     except (AssertionError, CompileError, NativeFailure):
         return False
@@ -70,6 +70,11 @@ def test_the_workaround_is_still_needed(flag, monkeypatch):
     assert works(model, feeds)
     monkeypatch.setattr(PASSES[flag], "apply", lambda self, unit: False)
     assert not works(model, feeds), f"upstream is fixed: remove {flag}"
+
+
+def test_unaligned_offsets_need_no_bounded_sizes(monkeypatch):
+    monkeypatch.setattr(PASSES["fixup-bounded-sizes"], "apply", lambda self, unit: False)
+    assert works(*NEEDS["fixup-bounded-sizes"](), "--iree-stream-resource-min-offset-alignment=1")
 
 
 @pytest.mark.parametrize("name", ["loop_sequence_stacked", "loop_overlap_add"])

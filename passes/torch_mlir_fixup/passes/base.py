@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from torch_mlir_fixup.analysis.builder import Builder
@@ -148,17 +149,22 @@ class Workaround(CheckingPass):
     def apply(self, unit: Unit) -> bool:
         def pattern(node: Node, build: Builder) -> list[Value] | None:
             types = [result.type for result in node.results]
-            values = self.replace(unit, node, build)
-            return values and list(map(build.cast, values, types))
+            values = replace(node, build)
+            return None if values is None else list(map(build.cast, values, types))
 
         if self.flag in unit.function.applied:
             return False
         unit.function.applied += (self.flag,) * self.runs_once
         if unit.function.contains(*self.ops):
             unit.commit_types()
+            replace = self.pattern_for(unit)
             if unit.rewrite(pattern, *self.ops):
                 unit.remove_dead_code()
         return False
+
+    def pattern_for(self, unit: Unit) -> Pattern:
+        """A pass that must see the whole function first overrides this instead of `replace`."""
+        return partial(self.replace, unit)
 
     def replace(self, unit: Unit, node: Node, build: Builder) -> list[Value] | None:
         raise NotImplementedError

@@ -4,6 +4,7 @@
 // CHECK-LABEL: func.func @two_sizes
 // CHECK: torch.prim.If
 // CHECK-SAME: -> (!torch.vtensor<[?],f32>, !torch.int, !torch.int, !torch.vtensor<[?],f32>, !torch.int, !torch.int)
+// CHECK: torch.runtime.assert {{.*}} under 2^48 elements
 // CHECK: torch.aten.slice.Tensor
 // CHECK: torch.aten.view
 // CHECK-SAME: -> !torch.vtensor<[?,?],f32>
@@ -54,6 +55,24 @@ func.func @one_size(%arg0: !torch.vtensor<[],i1>, %arg1: !torch.vtensor<[?,3],f3
     torch.operator_terminator %1, %2 : !torch.vtensor<[?,3],f32>, !torch.vtensor<[?,3],f32>
   }
   return %0#0, %0#1 : !torch.vtensor<[?,3],f32>, !torch.vtensor<[?,3],f32>
+}
+
+// -----
+
+// The vector may lie behind the matrix, which is still needed.
+// CHECK-LABEL: func.func @behind
+// CHECK: %[[VECTOR:.*]] = torch.operator "onnx.Abs"
+// CHECK: torch.prim.If
+// CHECK: torch.aten.slice.Tensor %[[VECTOR]]
+func.func @behind(%arg0: !torch.vtensor<[],i1>, %arg1: !torch.vtensor<[?,?],f32>, %arg2: !torch.vtensor<[?],f32>) -> (!torch.vtensor<[?,?],f32>, !torch.vtensor<[?],f32>) attributes {torch.onnx_meta.opset_version = 17 : si64} {
+  %0 = torch.operator "onnx.Neg"(%arg1) : (!torch.vtensor<[?,?],f32>) -> !torch.vtensor<[?,?],f32>
+  %1 = torch.operator "onnx.Abs"(%arg2) : (!torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32>
+  %2 = torch.operator "onnx.If"(%arg0) : (!torch.vtensor<[],i1>) -> !torch.vtensor<[?],f32> {
+    torch.operator_terminator %1 : !torch.vtensor<[?],f32>
+  }, {
+    torch.operator_terminator %arg2 : !torch.vtensor<[?],f32>
+  }
+  return %0, %2 : !torch.vtensor<[?,?],f32>, !torch.vtensor<[?],f32>
 }
 
 // -----

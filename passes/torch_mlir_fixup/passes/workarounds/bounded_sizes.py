@@ -1,12 +1,14 @@
 """IREE can read a tensor that left an If or a loop from the wrong offset of its buffer, with no error.
 
-It packs tensors into one buffer at aligned offsets. Its range analysis gives no range to the aligned form
-of a size that might overflow, and then takes the other branch's offset for a constant. Such a tensor crosses
-flat here, cut to a length that no tensor reaches, and its sizes cross beside it.
+It packs tensors into one buffer at aligned offsets, those of static size first. Its range analysis gives no
+range to the aligned form of a size that might overflow, and then takes the other branch's offset for a
+constant. A tensor of such a size, or one that may lie behind it, crosses flat here, cut to a length that no
+tensor reaches, and its sizes cross beside it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from torch_mlir_fixup.analysis.builder import Builder
@@ -14,9 +16,9 @@ from torch_mlir_fixup.facts.dims import MAX_SIZE, Expr
 from torch_mlir_fixup.facts.dtypes import byte_size
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import substitute
-from torch_mlir_fixup.ir.graph import Node, Value
-from torch_mlir_fixup.ir.types import INT, TensorType, fact_of
-from torch_mlir_fixup.passes.base import Unit, Workaround
+from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.types import BOOL, INT, TensorType, fact_of
+from torch_mlir_fixup.passes.base import Pattern, Unit, Workaround
 from torch_mlir_fixup.passes.loop_forms import put_scalars_last
 
 _ALIGNMENT = 64
@@ -32,9 +34,107 @@ class BoundedSizes(Workaround):
     ops = ("torch.prim.If", "torch.prim.Loop")
     runs_once = True
 
-    def replace(self, unit: Unit, node: Node, build: Builder) -> list[Value] | None:
-        args = set(unit.function.body.args)
-        return _if(node, build, args) if node.op == "torch.prim.If" else _loop(LoopView(node), build, args)
+    def pattern_for(self, unit: Unit) -> Pattern:
+        return _Crossings(unit).replace
+
+
+class _Crossings:
+    def __init__(self, unit: Unit) -> None:
+        self._args, self._may_check = set(unit.function.body.args), not unit.strict
+        self._beside_unbounded = set(self._made_while_one_is_needed(unit.function.body))
+
+    def _is_unbounded(self, value: Value) -> bool:
+        value = _source(value)
+        type, shape = value.type, value.tensor.shape
+        if value in self._args or not _is_dynamic(value):
+            return False
+        assert isinstance(type, TensorType)
+        row = byte_size(type.dtype or "", tuple(size for size in type.shape or () if isinstance(size, int)))
+        dynamic = [dim for dim in shape or () if isinstance(dim, Expr)]
+        is_an_input_size = len(dynamic) == 1 and dynamic[0].symbol and dynamic[0].symbol.origin
+        return row % _ALIGNMENT != 0 and not (is_an_input_size and row <= _SMALL_ROW)
+
+    def _made_while_one_is_needed(self, block: Block) -> Iterator[Value]:
+        """The values that a block makes before the last use of an unbounded tensor of its own."""
+        makers = {node for node in block.nodes if not node.blocks}
+
+        def has_unbounded(values: Iterable[Value]) -> bool:
+            return any(_source(value).producer in makers and self._is_unbounded(value) for value in values)
+
+        is_needed = has_unbounded(block.outputs)
+        for node in reversed(block.nodes):
+            if is_needed and not node.blocks:
+                yield from node.results
+            is_needed = is_needed or has_unbounded(node.reads())
+            for inner in node.blocks:
+                yield from self._made_while_one_is_needed(inner)
+
+    def _is_at_risk(self, value: Value) -> bool:
+        source = _source(value)
+        return self._is_unbounded(source) or (source in self._beside_unbounded and _is_dynamic(source))
+
+    def replace(self, node: Node, build: Builder) -> list[Value] | None:
+        return self._if(node, build) if node.op == "torch.prim.If" else self._loop(LoopView(node), build)
+
+    def _if(self, node: Node, build: Builder) -> list[Value] | None:
+        local = {result for block in node.blocks for inner in block.nodes for result in inner.results}
+        is_alone = sum(isinstance(result.type, TensorType) for result in node.results) == 1
+        # The only tensor that a branch makes and yields has a buffer to itself.
+        crossing = [
+            index
+            for index, incoming in enumerate(zip(*(block.outputs for block in node.blocks)))
+            if any(self._is_at_risk(v) for v in incoming if not is_alone or _source(v) not in local)
+            and not any(map(_is_bounded_buffer, incoming))
+        ]
+        if not crossing:
+            return None
+        for block in node.blocks:
+            for parts in self._pack(build.within(block.nodes), [block.outputs[index] for index in crossing]):
+                block.outputs += parts
+        build.nodes.append(node)
+        values = list(node.results)
+        for index in crossing:
+            parts, values[index] = _unpack(build, values[index])
+            for part in parts:
+                node.add_result(part)
+        return values
+
+    def _loop(self, loop: LoopView, build: Builder) -> list[Value] | None:
+        crossing = [
+            index
+            for index, (initial, yielded) in enumerate(zip(loop.initial, loop.carried_yields))
+            if (self._is_at_risk(initial) or self._is_at_risk(yielded)) and not _is_bounded_buffer(yielded)
+        ]
+        if not crossing:
+            return None
+        initial = self._pack(build, [loop.initial[index] for index in crossing])
+        yielded = self._pack(
+            build.within(loop.body.nodes), [loop.carried_yields[index] for index in crossing]
+        )
+        build.nodes.append(loop.node)
+        entry: list[Node] = []
+        values, replaced = list(loop.carried_results), {}
+        for index, first, following in zip(crossing, initial, yielded):
+            arg = loop.carried_args[index]
+            arriving, replaced[arg] = _unpack(build.within(entry), arg)
+            results, values[index] = _unpack(build, values[index])
+            for part in zip(first, arriving, following, results):
+                loop.add_carried(*part)
+        substitute(loop.body, replaced)
+        loop.body.nodes[:0] = entry
+        put_scalars_last(loop)
+        return values
+
+    def _pack(self, build: Builder, values: list[Value]) -> list[list[Value]]:
+        """For each tensor, the parts that cross."""
+        packed = [_flatten(build, value) for value in values]
+        if self._may_check:
+            # IREE starts a new buffer after a check, so no unbounded tensor lies before the cut ones.
+            for flat, *_ in packed:
+                fits = build.torch("aten.lt.int", BOOL, build.torch("aten.size.int", INT, flat, 0), MAX_SIZE)
+                build.check(fits, "a tensor that crosses control flow must have under 2^48 elements")
+        # The first cut has no bound where IREE cannot tell that the size is positive.
+        return [[_cut(build, _cut(build, flat)), *sizes] for flat, *sizes in packed]
 
 
 def _source(value: Value) -> Value:
@@ -43,15 +143,13 @@ def _source(value: Value) -> Value:
     return value
 
 
-def _is_at_risk(value: Value, args: set[Value]) -> bool:
-    value = _source(value)
-    type, shape = value.type, value.tensor.shape
-    if value in args or not isinstance(type, TensorType) or type.mutable or not (type.dtype and type.shape):
-        return False
-    row = byte_size(type.dtype, tuple(size for size in type.shape if isinstance(size, int)))
-    dynamic = [dim for dim in shape or () if isinstance(dim, Expr)]
-    is_an_input_size = len(dynamic) == 1 and dynamic[0].symbol and dynamic[0].symbol.origin
-    return not type.is_static and row % _ALIGNMENT != 0 and not (is_an_input_size and row <= _SMALL_ROW)
+def _is_dynamic(value: Value) -> bool:
+    type = value.type
+    return (
+        isinstance(type, TensorType)
+        and bool(type.dtype and type.shape)
+        and not (type.mutable or type.is_static)
+    )
 
 
 def _is_bounded_buffer(value: Value) -> bool:
@@ -72,10 +170,16 @@ def _flat_type(value: Value) -> TensorType:
     return TensorType(value.type.dtype, (None,))
 
 
-def _pack(build: Builder, value: Value) -> list[Value]:
+def _flatten(build: Builder, value: Value) -> list[Value]:
     sizes = [build.torch("aten.size.int", INT, value, axis) for axis in _open_axes(value)]
-    flat = build.torch("aten.flatten.using_ints", _flat_type(value), value, 0, -1) if sizes else value
-    return [build.torch("aten.slice.Tensor", _flat_type(value), flat, 0, 0, MAX_SIZE, 1), *sizes]
+    return [
+        build.torch("aten.flatten.using_ints", _flat_type(value), value, 0, -1) if sizes else value,
+        *sizes,
+    ]
+
+
+def _cut(build: Builder, flat: Value) -> Value:
+    return build.torch("aten.slice.Tensor", _flat_type(flat), flat, 0, 0, MAX_SIZE, 1)
 
 
 def _unpack(build: Builder, like: Value) -> tuple[list[Value], Value]:
@@ -90,48 +194,3 @@ def _unpack(build: Builder, like: Value) -> tuple[list[Value], Value]:
         result = build.torch("aten.view", like.type, flat, build.int_list(*shape))
     result.fact = like.fact
     return [flat, *sizes.values()], result
-
-
-def _if(node: Node, build: Builder, args: set[Value]) -> list[Value] | None:
-    local = {result for block in node.blocks for inner in block.nodes for result in inner.results}
-    is_alone = sum(isinstance(result.type, TensorType) for result in node.results) == 1
-    after: list[Node] = []
-    results, values = [], list(node.results)
-    yields = [list(block.outputs) for block in node.blocks]
-    for index, incoming in enumerate(zip(*yields)):
-        # The only tensor that a branch makes and yields has a buffer to itself.
-        shares_a_buffer = [value for value in incoming if not is_alone or _source(value) not in local]
-        if not any(_is_at_risk(value, args) for value in shares_a_buffer) or any(
-            map(_is_bounded_buffer, incoming)
-        ):
-            continue
-        parts, values[index] = _unpack(build.within(after), node.results[index])
-        results += parts
-        for block, value in zip(node.blocks, incoming):
-            block.outputs += _pack(build.within(block.nodes), value)
-    for result in results:
-        node.add_result(result)
-    build.nodes += [node, *after] if results else []
-    return values if results else None
-
-
-def _loop(loop: LoopView, build: Builder, args: set[Value]) -> list[Value] | None:
-    entry: list[Node] = []
-    after: list[Node] = []
-    values, replaced = list(loop.carried_results), {}
-    for index, (initial, arg, yielded) in enumerate(
-        zip(loop.initial, loop.carried_args, loop.carried_yields)
-    ):
-        if (_is_at_risk(initial, args) or _is_at_risk(yielded, args)) and not _is_bounded_buffer(yielded):
-            arriving, replaced[arg] = _unpack(build.within(entry), arg)
-            results, values[index] = _unpack(build.within(after), values[index])
-            following = _pack(build.within(loop.body.nodes), yielded)
-            for part in zip(_pack(build, initial), arriving, following, results):
-                loop.add_carried(*part)
-    if not replaced:
-        return None
-    substitute(loop.body, replaced)
-    loop.body.nodes[:0] = entry
-    put_scalars_last(loop)
-    build.nodes += [loop.node, *after]
-    return values
