@@ -43,6 +43,9 @@ FOUND = {
             => (bool on, float[?] w, float[?] u)
             {{on = Identity(go) w = Concat <axis = 0> (v, p) u = Concat <axis = 0> (p, v)}}>
         s = Shape(r) t = Concat <axis = 0> (s, one) y = Reshape(r, t)}}""",
+    "a branch asks for a -1 beside an empty size": f"""(float[?,?] y)
+        <int64[1] zero = {{0}}, int64[2] t = {{0, -1}}> {{ size = Size(x) never = Less(size, n)
+        {if_("y", "never", "e = Slice(x, zero, zero) y_a = Reshape(e, t)", "y_b = Reshape(x, t)")}}}""",
     "a loop whose sequence becomes several results": f"""(float[?] y) {CONSTANTS} {{ empty = SequenceEmpty()
         all = Loop(n, "", empty) <body = b (int64 i, bool go, seq(float[?]) s)
             => (bool on, seq(float[?]) more)

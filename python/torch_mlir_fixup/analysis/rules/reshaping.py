@@ -78,6 +78,8 @@ def _reshape(call: Call) -> Fact:
     missing = sizes.count(None)
     if target.count(-1) > 1:
         raise call.invalid("has more than one -1 in its target")
+    if zero_copies and known == 0 and -1 in target:
+        raise call.invalid(f"cannot infer a -1 beside an empty size of {describe(source)}")
     rest: Dim | None = None
     if source.shape is not None and missing <= 1:
         total = ar.product(source.shape)
