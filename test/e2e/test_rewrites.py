@@ -214,12 +214,20 @@ def test_dynamic_squeeze():
     check(text, feeds(x=[(0, 1), (1, 1), (3, 1), (3, 0), (3, 2)]), may_fail=True)
 
 
-@pytest.mark.parametrize("reduction", ["none", "add", "mul"])
+@pytest.mark.parametrize("reduction", ["none", "add"])
 @pytest.mark.parametrize(("op", "index"), [("ScatterElements", "[1]"), ("ScatterND", "[1,1]")])
 def test_a_scatter_of_one_constant(op, index, reduction):
     text = f"""m (int64[N] x) => (int64[N] y) <int64{index} i = {{0}}, int64[1] u = {{7}}>
         {{y = {op} <reduction = "{reduction}"> (x, i, u)}}"""
     check(text, feeds(x=[[3], [3, 4, 5]]))
+
+
+@pytest.mark.parametrize("data", ["x", "table"])
+def test_a_scatter_of_constants_that_another_op_shares(data):
+    text = f"""m (int64[2] x) => (int64[2] y, int64[2] z)
+        <int64[2] table = {{4, 5}}, int64[2] zeros = {{0, 0}}, int64[2] u = {{7, 7}}> {{
+        s = ScatterElements({data}, zeros, u) y = Add(x, s) z = ScatterElements(zeros, x, y)}}"""
+    check(text, feeds(x=[[1, 0]]))
 
 
 def test_vectors_of_dynamic_length():

@@ -52,7 +52,7 @@ NEEDS = {
         parse(TWO_RESULTS),
         [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}],
     ),
-    "fixup-single-scatter": lambda: (
+    "fixup-constant-scatter": lambda: (
         parse("""m (int64[N] x) => (int64[N] y) <int64[1] i = {0}, int64[1] u = {7}>
             {y = ScatterElements(x, i, u)}"""),
         [{"x": np.arange(3)}],

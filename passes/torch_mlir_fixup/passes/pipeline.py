@@ -26,6 +26,7 @@ from torch_mlir_fixup.passes.safe_loops import SafeLoops
 from torch_mlir_fixup.passes.sink_consumers import SinkConsumers
 from torch_mlir_fixup.passes.value_semantics import ValueSemantics
 from torch_mlir_fixup.passes.workarounds.bounded_sizes import BoundedSizes
+from torch_mlir_fixup.passes.workarounds.constant_scatter import ConstantScatter
 from torch_mlir_fixup.passes.workarounds.dynamic_broadcast import DynamicBroadcast
 from torch_mlir_fixup.passes.workarounds.dynamic_squeeze import DynamicSqueeze
 from torch_mlir_fixup.passes.workarounds.empty_reshape import EmptyReshape
@@ -33,7 +34,6 @@ from torch_mlir_fixup.passes.workarounds.flat_reshape import FlatReshape
 from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
 from torch_mlir_fixup.passes.workarounds.negated_slice import NegatedSlice
 from torch_mlir_fixup.passes.workarounds.reflect_pad import ReflectPad
-from torch_mlir_fixup.passes.workarounds.single_scatter import SingleScatter
 from torch_mlir_fixup.passes.workarounds.strided_conv import StridedConv
 from torch_mlir_fixup.passes.workarounds.vector_lengths import VectorLengths
 
@@ -47,7 +47,7 @@ _WORKAROUNDS: list[type[Pass]] = [
     FlatReshape,
     StridedConv,
     NegatedSlice,
-    SingleScatter,
+    ConstantScatter,
     BoundedSizes,
 ]
 

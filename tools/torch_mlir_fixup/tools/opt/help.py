@@ -25,6 +25,6 @@ work inside --pass-pipeline. Options are written as for native passes: --FLAG="s
   --fixup-flatten            Unroll short loops, and turn cheap Ifs into selects
   --fixup-vector-lengths, --fixup-dynamic-broadcast, --fixup-reflect-pad, --fixup-dynamic-squeeze,
   --fixup-empty-reshape, --fixup-flat-reshape, --fixup-strided-conv, --fixup-negated-slice,
-  --fixup-single-scatter, --fixup-bounded-sizes, --fixup-nearest-upsample
+  --fixup-constant-scatter, --fixup-bounded-sizes, --fixup-nearest-upsample
                              Workarounds for defects of torch-mlir and IREE
 """
