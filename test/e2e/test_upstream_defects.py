@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from iree.compiler import compile_str
 from iree.compiler.tools.binaries import find_tool
+from iree.runtime import load_vm_flatbuffer
 
 from e2e.test_cases import make_feed
 from support.models import TWO_RESULTS
@@ -106,3 +108,18 @@ def test_iree_still_takes_an_unbounded_carried_size_for_its_first_value():
     }"""
     command = [find_tool("iree-opt"), "--iree-util-optimize-int-arithmetic"]
     assert "util.return %c0" in subprocess.run(command, input=source, capture_output=True, text=True).stdout
+
+
+def test_iree_still_overwrites_a_register_at_a_branch():
+    source = """func.func @f(%wide: i64, %narrow: i32, %c: i1) -> (i32, i64) {
+      cf.cond_br %c, ^square, ^end(%narrow, %wide : i32, i64)
+    ^square:
+      %a = arith.muli %wide, %wide : i64
+      %b = arith.muli %narrow, %narrow : i32
+      cf.br ^end(%b, %a : i32, i64)
+    ^end(%first: i32, %second: i64):
+      return %first, %second : i32, i64
+    }"""
+    module = load_vm_flatbuffer(compile_str(source, target_backends=["vmvx"]), driver="local-sync")
+    # The right result is (3, 5).
+    assert module.f(5, 3, 0) == (5, 5)
