@@ -222,6 +222,12 @@ def test_a_scatter_of_one_constant(op, index, reduction):
     check(text, feeds(x=[[3], [3, 4, 5]]))
 
 
+def test_the_first_element_does_not_move_a_constant_index():
+    text = """m (float[N] x) => (float[N] y) <int64[1] i = {1}, float[1] u = {7}>
+        {y = ScatterElements(x, i, u)}"""
+    check(text, [{"x": np.float32([first, 1, 2])} for first in (np.nan, np.inf, -1, 0)])
+
+
 @pytest.mark.parametrize("data", ["x", "table"])
 def test_a_scatter_of_constants_that_another_op_shares(data):
     text = f"""m (int64[2] x) => (int64[2] y, int64[2] z)

@@ -28,10 +28,11 @@ class ConstantScatter(Workaround):
 
         def replace(node: Node, build: Builder) -> list[Value] | None:
             data, indices, updates = map(node.operand, range(3))
-            is_empty = 0 in (updates.tensor.static_shape or ())
-            if data in constants or not constants.issuperset((indices, updates)) or is_empty:
+            if data in constants or not constants.issuperset((indices, updates)):
                 return None
-            if data.tensor.rank is None or indices.tensor.dtype is None:
+            # Without an update, the data may be empty.
+            shape = updates.tensor.static_shape
+            if shape is None or 0 in shape or data.tensor.rank is None or indices.tensor.dtype is None:
                 return None
             zero = build.onnx("Cast", _never(build, data), to=TO_ONNX[indices.tensor.dtype])
             moved = build.onnx("Add", indices, zero)
