@@ -11,11 +11,12 @@ from typing import Any
 from measure import BIN
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.ir.mlir_reader import parse_module, read_program
-from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
+from torch_mlir_fixup.ir.mlir_reader import parse_module
+from torch_mlir_fixup.ir.mlir_writer import bytecode
 from torch_mlir_fixup.native import run_pipeline
-from torch_mlir_fixup.passes.pipeline import Pipeline, run_pass
-from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.passes.framework.report import Report
+from torch_mlir_fixup.passes.framework.runner import Runner
+from torch_mlir_fixup.passes.framework.stages import PIPELINE
 
 CONVERT = "convert-torch-onnx-to-torch"
 
@@ -30,8 +31,7 @@ def why_not(function: Any, repair: bool) -> str | None:
     try:
         module = parse_module(str(function).encode())
         if repair:
-            run_pass(Pipeline(), program := read_program(module.operation), Report())
-            write_program(program)
+            Runner(PIPELINE).run_on_module(module.operation, Report())
         run_pipeline(bytecode(module), f"func.func({CONVERT})")
     except FixupError as error:
         return str(error)

@@ -5,13 +5,18 @@ import json
 import os
 import re
 import subprocess
+import sys
+import types
 from pathlib import Path
 
 import pytest
+from torch_mlir.passmanager import PassManager
 
-from support.running import BIN
+from support.running import BIN, parse, to_mlir
 from torch_mlir_fixup.analysis.rules.call import RULES
-from torch_mlir_fixup.passes.pipeline import PASSES
+from torch_mlir_fixup.onnx_io import import_onnx
+from torch_mlir_fixup.passes import add_fixup_pass
+from torch_mlir_fixup.passes.framework.stages import FLAGS, STAGES, Stage, flag_of
 from torch_mlir_fixup.tools.fixup import _parser
 
 ROOT = Path(__file__).parents[1]
@@ -46,11 +51,39 @@ def test_the_api_example():
     assert "torch.operator" not in str(names["module"])
 
 
-def test_the_example_rule(cli, save):
-    exec(*blocks("architecture", "python"), {})
-    output = cli(save("m (float[N,2,2] x) => (float[] y) {y = Det(x)}")).stdout
-    del RULES["onnx.Det"]
-    assert "-> !torch.vtensor<[?],f32>" in output
+def test_the_example_decomposition(cli, save):
+    Path("mine.py").write_text(blocks("architecture", "python")[0])
+    model = """m (float[T,2,3] x, float[1,4,3] w, float[1,4,4] r, float[1,8] b, float[1,2,4] h)
+        => (float[T,1,2,4] y, float[1,2,4] z) {y, z = RNN <hidden_size = 4> (x, w, r, b, "", h)}"""
+    done = cli(save(model), "--load", "mine.py", "--check", "--report", "report.json")
+    assert done.returncode == 0, done.stderr
+    assert "plain-rnn" in Path("report.json").read_text()
+
+
+def test_the_example_pattern(cli, save):
+    Path("mine.py").write_text(blocks("architecture", "python")[1])
+    module = import_onnx(save("m (float[2] x) => (float[2] y) {y = Identity(x)}"))
+    add_fixup_pass(pm := PassManager("builtin.module", module.context), "fixup-assume", load=["mine.py"])
+    assert "onnx.Identity" in str(module)
+    pm.run(module.operation)
+    assert "onnx.Identity" not in str(module)
+
+
+def test_the_example_rule(cli, save, monkeypatch):
+    monkeypatch.setitem(RULES, "onnx.Det", None)
+    exec(blocks("architecture", "python")[2], {})
+    assert "-> !torch.vtensor<[?],f32>" in cli(save("m (float[N,2,2] x) => (float[] y) {y = Det(x)}")).stdout
+
+
+def test_the_example_pass(monkeypatch):
+    source, row = blocks("architecture", "python")[3:]
+    stage = eval(row, {"Stage": Stage})
+    exec(source, vars(module := types.ModuleType(stage.module)))
+    monkeypatch.setitem(sys.modules, stage.module, module)
+    monkeypatch.setitem(STAGES, stage.name, stage)
+    monkeypatch.setitem(FLAGS, "fixup-double-neg", flag_of(stage))
+    model = parse("m (float[2] x) => (float[2] y) {a = Neg(x) b = Neg(a) y = Neg(b)}")
+    assert to_mlir(model, flag="fixup-double-neg").count("onnx.Neg") == 1
 
 
 def test_the_example_report(cli):
@@ -61,6 +94,6 @@ def test_the_example_report(cli):
 
 
 def test_every_pass_and_flag_is_documented():
-    assert [flag for flag in PASSES if f"{flag.removeprefix('fixup-')}`" not in page("passes")] == []
+    assert [flag for flag in FLAGS if f"{flag.removeprefix('fixup-')}`" not in page("passes")] == []
     flags = set(re.findall(r"\[(--[\w-]+)", _parser().format_usage()))
     assert [flag for flag in flags if f"`{flag}" not in page("getting-started")] == []

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.running import command
-from torch_mlir_fixup.passes.pipeline import PASSES
+from torch_mlir_fixup.passes.framework.stages import FLAGS
 
 LIT = Path(__file__).with_name("lit")
 FILES = sorted(LIT.glob("*/*.mlir"))
@@ -22,6 +22,6 @@ def test_lit(path):
 
 
 def test_every_pass_has_lit_tests():
-    assert {flag for flag in PASSES if flag.startswith("fixup-")} <= {
+    assert {flag for flag in FLAGS if flag.startswith("fixup-")} <= {
         f"fixup-{path.parent.name}" for path in FILES
     }

@@ -13,10 +13,9 @@ from iree.runtime import load_vm_flatbuffer
 from e2e.test_cases import make_feed
 from support.models import TWO_RESULTS
 from support.running import CompileError, assert_same, floats, lower, parse, run_iree, run_ort, to_mlir
+from torch_mlir_fixup.build import loop_forms
 from torch_mlir_fixup.lowering.targets import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
-from torch_mlir_fixup.passes import loop_forms
-from torch_mlir_fixup.passes.pipeline import PASSES
 
 HERE = Path(__file__).parent
 
@@ -27,56 +26,22 @@ def case(name):
     return model, [make_feed(model, entry, 0) for entry in entries if not entry.get("must_fail")]
 
 
-def works(model, feeds, *flags):
+def works(model, feeds, *flags, skip=()):
     try:
-        for got, want in zip(run_iree(lower(to_mlir(model)), feeds, *flags), run_ort(model, feeds)):
+        for got, want in zip(
+            run_iree(lower(to_mlir(model, skip=skip)), feeds, *flags), run_ort(model, feeds)
+        ):
             assert_same(got, want)
     except (AssertionError, CompileError, NativeFailure):
         return False
     return True
 
 
-NEEDS = {
-    "fixup-reflect-pad": lambda: case("backend_reflect_pad_static"),
-    "fixup-dynamic-squeeze": lambda: case("backend_squeeze_dynamic_axis"),
-    "fixup-empty-reshape": lambda: case("backend_reshape_empty"),
-    "fixup-strided-conv": lambda: case("backend_strided_conv_to_one"),
-    "fixup-negated-slice": lambda: case("backend_slice_twice_concat"),
-    "fixup-dynamic-broadcast": lambda: (
-        parse("m (float[N] x, float[M] z) => (float[?] y) {y = Add(x, z)}"),
-        [{"x": floats(3), "z": floats(1)}],
-    ),
-    "fixup-flat-reshape": lambda: (
-        parse("m (float[N,M] x) => (float[?,1] y) <int64[2] t = {-1, 1}> {y = Reshape(x, t)}"),
-        [{"x": floats(3, 2)}],
-    ),
-    "fixup-bounded-sizes": lambda: (
-        parse(TWO_RESULTS),
-        [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}],
-    ),
-    "fixup-constant-scatter": lambda: (
-        parse("""m (int64[N] x) => (int64[N] y) <int64[1] i = {0}, int64[1] u = {7}>
-            {y = ScatterElements(x, i, u)}"""),
-        [{"x": np.arange(3)}],
-    ),
-    "fixup-vector-lengths": lambda: (
-        parse("m (float[2] x, int64[K] r) => (float[?] y) {y = Tile(x, r)}"),
-        [{"x": floats(2), "r": np.array([3])}],
-    ),
-}
-
-
-@pytest.mark.parametrize("flag", NEEDS)
-def test_the_workaround_is_still_needed(flag, monkeypatch):
-    model, feeds = NEEDS[flag]()
+def test_two_results_still_need_bounded_sizes():
+    model, feeds = parse(TWO_RESULTS), [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}]
     assert works(model, feeds)
-    monkeypatch.setattr(PASSES[flag], "apply", lambda self, unit: False)
-    assert not works(model, feeds), f"upstream is fixed: remove {flag}"
-
-
-def test_unaligned_offsets_need_no_bounded_sizes(monkeypatch):
-    monkeypatch.setattr(PASSES["fixup-bounded-sizes"], "apply", lambda self, unit: False)
-    assert works(*NEEDS["fixup-bounded-sizes"](), "--iree-stream-resource-min-offset-alignment=1")
+    assert not works(model, feeds, skip=["bounded-sizes"])
+    assert works(model, feeds, "--iree-stream-resource-min-offset-alignment=1", skip=["bounded-sizes"])
 
 
 @pytest.mark.parametrize("name", ["loop_sequence_stacked", "loop_overlap_add"])

@@ -1,22 +1,19 @@
 """What must hold for every model. `tally` counts what the models reached."""
 
-import faulthandler
-import multiprocessing
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import onnx
 from hypothesis import HealthCheck, Phase, assume, settings
 
 from fuzz.fact_checker import FactChecker, InvalidRun
+from support.oracle import ask_onnxruntime
 from support.running import CompileError, assert_same, lower, run_iree, run_ort, to_mlir, to_onnx
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.onnx_io.importer import import_program
-from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.passes.framework.report import Report
 
 SETTINGS = settings(
     deadline=None,
@@ -27,23 +24,6 @@ SETTINGS = settings(
 )
 
 
-@cache
-def _oracle_process():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("fork"), faulthandler.disable)
-
-
-def _original_results(case):
-    try:
-        return _oracle_process().submit(run_ort, case.oracle, case.feeds).result()
-    except BrokenProcessPool:
-        # Some empty tensors crash onnxruntime.
-        _oracle_process.cache_clear()
-    except Exception:
-        # It found the model invalid while loading it.
-        pass
-    return []
-
-
 def checked_runs(case):
     """The feeds on which the original runs within its signature, with its results.
 
@@ -52,8 +32,8 @@ def checked_runs(case):
     ranks = [len(output.type.tensor_type.shape.dim) for output in case.model.graph.output]
     results = [
         (feed, outputs)
-        for feed, outputs in zip(case.feeds, _original_results(case))
-        if not isinstance(outputs, str) and [output.ndim for output in outputs] == ranks
+        for feed, outputs in zip(case.feeds, ask_onnxruntime(case.oracle, case.feeds))
+        if isinstance(outputs, list) and [output.ndim for output in outputs] == ranks
     ]
     assume(results)
     [function] = import_program(case.model, Path()).functions

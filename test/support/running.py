@@ -13,12 +13,12 @@ import onnxruntime as ort
 from iree.compiler.tools.binaries import find_tool
 
 from torch_mlir_fixup.ir.mlir_reader import parse_module, read_program
-from torch_mlir_fixup.ir.mlir_writer import write_program
 from torch_mlir_fixup.native import run_pipeline
 from torch_mlir_fixup.onnx_io.exporter import export_onnx
 from torch_mlir_fixup.onnx_io.importer import import_program
-from torch_mlir_fixup.passes.pipeline import Pipeline, Repair, run_pass
-from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.passes.framework.report import Report
+from torch_mlir_fixup.passes.framework.runner import Runner
+from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
 from torch_mlir_fixup.tools.check import runners
 
 BIN = Path(sys.executable).parent
@@ -36,16 +36,17 @@ def parse(text, opset=17):
 
 def to_onnx(model, report=None, **options):
     program = import_program(model, Path())
-    run_pass(Repair(**options), program, report or Report())
+    Runner(REPAIR, options).run(program, report or Report())
     return export_onnx(program)
 
 
-def to_mlir(source, report=None, step=None, **options):
+def to_mlir(source, report=None, flag=PIPELINE, **options):
     """The repaired text of a `ModelProto` or of MLIR text."""
     module = parse_module(source.encode()) if isinstance(source, str) else None
     program = read_program(module.operation) if module else import_program(source, Path())
-    run_pass(step or Pipeline(**options), program, report or Report())
-    write_program(program)
+    runner = Runner(flag, options)
+    runner.run(program, report or Report())
+    runner.write(program)
     program.module.operation.verify()
     return str(program.module)
 
@@ -90,14 +91,14 @@ def run_iree(mlir, feeds, *flags):
     return pickle.loads(done.stdout) if done.returncode == 0 else [f"status {done.returncode}"] * len(feeds)
 
 
-def assert_same(got, want):
+def assert_same(got, want, tolerance=1e-4):
     assert not isinstance(want, str), f"the reference fails: {want}"
     assert not isinstance(got, str), f"the result fails: {got}"
     assert len(got) == len(want)
     for a, b in zip(got, want):
         a = runners.with_sign_of(b, a)
         assert (a.dtype, a.shape) == (b.dtype, b.shape)
-        np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-4)
+        np.testing.assert_allclose(a, b, rtol=1e-3, atol=tolerance)
 
 
 def assert_repaired_equals_original(model, feeds, **options):

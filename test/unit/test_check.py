@@ -6,7 +6,7 @@ import pytest
 
 from support.models import PLAIN_IF, TWO_RANKS, tanh_or_neg
 from support.running import floats
-from torch_mlir_fixup.passes.infer_types import InferTypes
+from torch_mlir_fixup.passes.repair import infer_types
 
 
 @pytest.mark.parametrize(("output", "runtime"), [("out.mlir", "IREE"), ("out.onnx", "onnxruntime")])
@@ -39,11 +39,11 @@ def test_a_frozen_input_is_fed_to_the_original(cli, save):
 
 @pytest.mark.parametrize("output", ["out.mlir", "out.onnx"])
 def test_a_mismatch_fails_and_writes_nothing(output, cli, save, monkeypatch):
-    def miscompile(self, unit):
+    def miscompile(unit):
         next(node for node in unit.function.body.walk() if node.op == "onnx.Tanh").op = "onnx.Abs"
         unit.commit_types()
 
-    monkeypatch.setattr(InferTypes, "apply", miscompile)
+    monkeypatch.setattr(infer_types, "run", miscompile)
     done = cli(save(PLAIN_IF), "--check", "-o", output)
     assert (done.returncode, Path(output).exists()) == (1, False)
     assert "mismatch: output 'y' differs by" in done.stderr

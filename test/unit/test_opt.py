@@ -6,7 +6,7 @@ import pytest
 from support.models import CHECKED, TWO_RANKS
 from support.running import command, parse
 from torch_mlir_fixup.onnx_io import import_onnx
-from torch_mlir_fixup.passes.pipeline import PASSES
+from torch_mlir_fixup.passes.framework.stages import FLAGS
 
 SOURCE, GUARDED = (str(import_onnx(parse(text))) for text in (TWO_RANKS, CHECKED))
 PIPELINE = "--onnx-fixup-pipeline"
@@ -138,6 +138,6 @@ def test_a_bad_flag(flag, message, tmp_path):
 def test_help_lists_our_passes_and_the_native_ones():
     words = opt("--help").stdout.replace(",", " ").split()
     assert {word for word in words if word.startswith(("--fixup-", "--onnx-fixup-"))} == {
-        f"--{flag}" for flag in PASSES
+        f"--{flag}" for flag in FLAGS
     }
     assert "--canonicalize" in words

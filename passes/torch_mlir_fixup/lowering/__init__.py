@@ -10,11 +10,8 @@ from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
 from torch_mlir_fixup.lowering.mixed import lower_mixed
 from torch_mlir_fixup.lowering.targets import PIPELINES
 from torch_mlir_fixup.native import run_pipeline
-from torch_mlir_fixup.passes.base import Unit
-from torch_mlir_fixup.passes.flatten import Flatten
-from torch_mlir_fixup.passes.pipeline import run_pass
-from torch_mlir_fixup.passes.report import Report
-from torch_mlir_fixup.passes.workarounds.nearest_upsample import NearestUpsample
+from torch_mlir_fixup.passes.framework.report import Report
+from torch_mlir_fixup.passes.framework.runner import Runner
 
 # Unrolling a loop can make the trips of one inside it known.
 _FLATTEN_ROUNDS = 4
@@ -34,7 +31,9 @@ def lower(program: Program, target: str, report: Report, min_segment_size: int, 
         return module
     for _ in range(_FLATTEN_ROUNDS):
         program = read_program(module.operation)
-        if not sum(Flatten().apply(Unit(function, report)) for function in program.functions):
+        decided = len(report.decisions)
+        Runner("fixup-flatten").run(program, report)
+        if len(report.decisions) == decided:
             break
         write_program(program)
         module = parse_module(run_pipeline(bytecode(module), to_torch), context)
@@ -43,5 +42,5 @@ def lower(program: Program, target: str, report: Report, min_segment_size: int, 
         d for d in report.decisions if d.action != "kept" or (d.function, d.node) not in gone
     ]
     program = read_program(module.operation)
-    run_pass(NearestUpsample(), program, report)
+    Runner("fixup-nearest-upsample").run(program, report)
     return lower_mixed(program, target, report, min_segment_size, no_fallback)

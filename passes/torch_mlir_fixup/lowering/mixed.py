@@ -15,7 +15,7 @@ from torch_mlir_fixup.ir.mlir_writer import write_module
 from torch_mlir_fixup.lowering.partition import Partitioner
 from torch_mlir_fixup.lowering.targets import HOST, lower_alone, lower_host
 from torch_mlir_fixup.native import NativeFailure
-from torch_mlir_fixup.passes.report import Report, Segment
+from torch_mlir_fixup.passes.framework.report import Report, Segment
 
 
 def lower_mixed(program: Program, target: str, report: Report, min_size: int, no_fallback: bool) -> Any:

@@ -10,7 +10,7 @@ from torch_mlir_fixup.ir.effects import cannot_fail, has_effect, has_own_effect,
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.ir.types import TensorType
 from torch_mlir_fixup.limits import MAX_FLATTENED_TRIPS
-from torch_mlir_fixup.passes.flatten import why_not_select
+from torch_mlir_fixup.passes.targets.flatten import why_not_select
 
 _SIZE_OPS = ("torch.aten.size.int", "torch.aten.numel", "torch.aten.dim")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.facts.values import Fact
-from torch_mlir_fixup.ir.graph import Node, Value
+from torch_mlir_fixup.ir.graph import Block, Node, Value
 
 CONSTANT, SHAPE, PATH, MUST_FAIL, SIGNATURE = "constant", "shape", "path", "must-fail", "signature"
 
@@ -52,6 +52,13 @@ class Findings:
     believed: list[Node] = field(default_factory=list)
     # Values whose facts rest on such a type. They decide no branch without a check.
     doubtful: set[Value] = field(default_factory=set)
+
+    def keep_only_nodes_of(self, body: Block) -> None:
+        if self.verdicts or self.evaluated or self.believed:
+            nodes = set(body.walk())
+            for node in {*self.verdicts, *self.evaluated} - nodes:
+                self.forget(node)
+            self.believed = [node for node in self.believed if node in nodes]
 
     def forget(self, node: Node) -> None:
         """A loop body is walked again with wider facts, and only the last walk counts."""

@@ -6,11 +6,10 @@ ranks are the ones that need a copy in each branch.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from torch_mlir_fixup.analysis.findings import MUST_FAIL, SIGNATURE, Verdict
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.scope import Place, Scope
+from torch_mlir_fixup.analysis.walking import Walking
 from torch_mlir_fixup.facts.dims import Dim, bounds
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.facts.joins import join
@@ -19,9 +18,6 @@ from torch_mlir_fixup.ir.control import branch_name
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import UNTYPED, TensorType, fact_of, type_of
 from torch_mlir_fixup.limits import MAX_RANK
-
-if TYPE_CHECKING:
-    from torch_mlir_fixup.analysis.walk import Walker
 
 
 def ranks_differ(a: Fact | None, b: Fact | None) -> bool:
@@ -61,7 +57,7 @@ def _has_short_dynamic_length(vector: Tensor) -> bool:
 
 
 class Lookahead:
-    def __init__(self, walker: Walker) -> None:
+    def __init__(self, walker: Walking) -> None:
         self._walker = walker
         self._last_uses: dict[Block, dict[Value, int]] = {}
 
@@ -157,10 +153,8 @@ class Lookahead:
                 if isinstance(fact := world[value], Tensor)
             }
             for taken, rank in ranks.items():
-                if rank not in (None, len(declared.shape)) and ranks.get(not taken) in (
-                    None,
-                    len(declared.shape),
-                ):
+                fitting = (None, len(declared.shape))
+                if rank not in fitting and ranks.get(not taken) in fitting:
                     broken[taken] = (
                         f"output '{name}' has rank {rank}, but is declared with rank {len(declared.shape)}"
                     )

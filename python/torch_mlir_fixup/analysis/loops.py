@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from torch_mlir_fixup.analysis.findings import MUST_FAIL, Verdict
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.scope import Scope
+from torch_mlir_fixup.analysis.walking import Walking
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts import dims
 from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim
@@ -30,16 +29,13 @@ from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.types import INT, TensorType, fact_of
 from torch_mlir_fixup.limits import MAX_EVALUATED_TRIPS, MAX_FOLDED_ELEMENTS
 
-if TYPE_CHECKING:
-    from torch_mlir_fixup.analysis.walk import Walker
-
 # Below this many enclosing loops, a fixed point starts afresh each time. Deeper ones resume, which
 # loses a little precision and keeps the time from doubling with every level.
 _RESUME_DEPTH = 3
 
 
 class LoopAnalysis:
-    def __init__(self, walker: Walker) -> None:
+    def __init__(self, walker: Walking) -> None:
         self._walker = walker
         self._fixed_points: dict[Node, list[Fact]] = {}
 
@@ -79,13 +75,14 @@ class LoopAnalysis:
         if evaluated:
             trips, results = evaluated
         if record:
-            findings.trips.update({node: trips} if isinstance(trips, int) else {})
-            for group, member in (
-                (findings.evaluated, evaluated),
-                (findings.stop_early, not goes_on),
-                (findings.unproven, self._sizes_may_vary(loop, inner, widening.start)),
-            ):
-                group.update([node] if member else [])
+            if isinstance(trips, int):
+                findings.trips[node] = trips
+            if evaluated:
+                findings.evaluated.add(node)
+            if not goes_on:
+                findings.stop_early.add(node)
+            if self._sizes_may_vary(loop, inner, widening.start):
+                findings.unproven.add(node)
         return results
 
     def _sizes_may_vary(self, loop: LoopView, inner: Scope, start: int) -> bool:
@@ -149,13 +146,7 @@ class LoopAnalysis:
             if not isinstance(item, Tensor) or item.shape is None:
                 results.append(Tensor(getattr(item, "dtype", None), None))
                 continue
-            # With no trip, nothing tells a dynamic size, and onnxruntime makes it 0.
-            sizes = [
-                dim
-                if isinstance(dim, int)
-                else ar.select(ar.equal(trips, 0), 0, dims.unknown() if dims.born_since(dim, start) else dim)
-                for dim in item.shape
-            ]
+            sizes = [_size_of_rows(dim, trips, start) for dim in item.shape]
             axis = loop.scan_option("scan_output_axes", index)
             if not -len(sizes) - 1 <= axis <= len(sizes):
                 raise Invalid(loop.node, f"cannot stack {describe(item)} along axis {axis}")
@@ -196,6 +187,14 @@ class LoopAnalysis:
         return (
             (len(rows), known) if len(known) == len(loop.node.results) and all(map(is_known, known)) else None
         )
+
+
+def _size_of_rows(dim: Dim, trips: Dim, start: int) -> Dim:
+    """With no trip, nothing tells a dynamic size of a scan output, and onnxruntime makes it 0."""
+    if isinstance(dim, int):
+        return dim
+    after_some_trips = dims.unknown() if dims.born_since(dim, start) else dim
+    return ar.select(ar.equal(trips, 0), 0, after_some_trips)
 
 
 def _control_fact(arg: Value, dtype: str, value: Dim, initial: Fact | None) -> Fact:

@@ -6,7 +6,7 @@ from torch_mlir_fixup.analysis.findings import CONSTANT, MUST_FAIL, PATH, SHAPE,
 from torch_mlir_fixup.analysis.lookahead import Lookahead, may_part_ranks
 from torch_mlir_fixup.analysis.loops import LoopAnalysis
 from torch_mlir_fixup.analysis.rules import Call, Invalid, apply_rule
-from torch_mlir_fixup.analysis.rules.call import RULES
+from torch_mlir_fixup.analysis.rules.call import RULES, Rule
 from torch_mlir_fixup.analysis.scope import Place, Scope
 from torch_mlir_fixup.analysis.signature import argument_facts
 from torch_mlir_fixup.analysis.torch_tensors import TorchTypes
@@ -24,12 +24,15 @@ from torch_mlir_fixup.limits import SPECULATION_STEPS, SPECULATION_STEPS_PER_OP
 _MAX_LOOKAHEAD_DEPTH = 2
 
 
-def analyze(function: Function, decide: bool = True, avoid_checks: bool = False) -> Findings:
+def analyze(
+    function: Function, decide: bool = True, avoid_checks: bool = False, last_resort: Rule | None = None
+) -> Findings:
     """Store a fact on every value that can be computed. Raises `Invalid` if every run fails.
 
     With `decide`, facts hold once the verdicts are applied; without, every branch counts as live.
+    `last_resort` is asked about an op whose ranks nothing else tells.
     """
-    walker = Walker(function, decide, avoid_checks)
+    walker = Walker(function, decide, avoid_checks, last_resort)
     scope = Scope()
     scope.bind(function.body.args, argument_facts(function))
     walker.walk(function.body, scope)
@@ -37,7 +40,10 @@ def analyze(function: Function, decide: bool = True, avoid_checks: bool = False)
 
 
 class Walker:
-    def __init__(self, function: Function, decide: bool, avoid_checks: bool) -> None:
+    def __init__(
+        self, function: Function, decide: bool, avoid_checks: bool, last_resort: Rule | None
+    ) -> None:
+        self._last_resort = last_resort
         self.function, self.decide, self.avoid_checks = function, decide, avoid_checks
         self.findings = Findings()
         self.steps_left = SPECULATION_STEPS + SPECULATION_STEPS_PER_OP * size_of(function.body.nodes)
@@ -61,11 +67,6 @@ class Walker:
             self.findings.forget(node)
             if self.findings.doubtful and not self.findings.doubtful.isdisjoint(node.reads()):
                 self.findings.doubtful.update(arg for block in node.blocks for arg in block.args)
-        if not self._straight and not node.after_control_flow:
-            sources = (value.producer for value in node.operands if value)
-            node.after_control_flow = bool(scope.loops) or any(
-                source.blocks or source.after_control_flow for source in sources if source
-            )
         if not node.blocks:
             facts = self._plain(place, scope)
         elif node.kind in IFS:
@@ -83,11 +84,10 @@ class Walker:
 
     def condition(self, value: Value, scope: Scope) -> Dim:
         known = single_integer(scope[value])
-        return (
-            known
-            if known is not None and 0 <= min(b := dims.bounds(known)) <= max(b) <= 1
-            else dims.unknown((0, 1))
-        )
+        if known is None:
+            return dims.unknown((0, 1))
+        low, high = dims.bounds(known)
+        return known if low >= 0 and high <= 1 else dims.unknown((0, 1))
 
     def _trace(self, node: Node) -> None:
         if node.op not in ("onnx.Shape", "onnx.Size") and self._from_constants.issuperset(node.operands):
@@ -111,10 +111,15 @@ class Walker:
             if not self._straight or (node.is_onnx and not all(map(self._has_hint, node.results))):
                 raise
             facts = [UNKNOWN] * len(node.results)
-        if not scope.depth:
-            (self.findings.unproven.add if call.unproven else self.findings.unproven.discard)(node)
+        if not scope.depth and call.unproven:
+            self.findings.unproven.add(node)
+        elif not scope.depth:
+            self.findings.unproven.discard(node)
         if not node.is_onnx:
             return self._torch.complete(place, scope, facts)
+        if self._last_resort and any(map(_is_unranked, facts)):
+            found = self._last_resort(call)
+            facts = found if isinstance(found, list) else facts
         if self.function.types_are_true:
             return [with_type(fact, value.type) for fact, value in zip(facts, node.results)]
         return self._with_hints(node, scope, facts) if any(map(_is_unranked, facts)) else facts
@@ -219,12 +224,9 @@ def _is_unranked(fact: Fact) -> bool:
 
 def _check_dtypes(node: Node, then_facts: list[Fact], else_facts: list[Fact]) -> None:
     for index, (a, b) in enumerate(zip(then_facts, else_facts)):
-        if (
-            node.is_onnx
-            and isinstance(a, Tensor)
-            and isinstance(b, Tensor)
-            and None is not a.dtype != b.dtype is not None
-        ):
+        if not (node.is_onnx and isinstance(a, Tensor) and isinstance(b, Tensor)):
+            continue
+        if a.dtype and b.dtype and a.dtype != b.dtype:
             raise FixupError(
                 f"{node.label} is malformed: result {index} is {describe(a)} in the then branch "
                 f"and {describe(b)} in the else branch, but the element types must be the same"

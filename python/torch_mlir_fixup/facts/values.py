@@ -125,7 +125,7 @@ def named_contents(tensor: Tensor) -> Tensor:
     """Give each element of a tiny integer tensor a symbol, so that its uses can be related."""
     if tensor.data is None and tensor.dtype in INTEGER_RANGES:
         shape = tensor.static_shape
-        if shape is not None and max(shape, default=1) <= MAX_SYMBOLIC_ELEMENTS >= math.prod(shape):
+        if shape is not None and max([math.prod(shape), *shape]) <= MAX_SYMBOLIC_ELEMENTS:
             assert tensor.dtype
             return of_integers(tensor.dtype, shape, [None] * math.prod(shape))
     return tensor

@@ -77,11 +77,9 @@ def _sharing(node: Node) -> list[Value]:
     if node.op.endswith(".t") and name != "t":
         # A list of numbers shares nothing with one computed from it; a list of tensors shares those.
         holds_storage = any(isinstance(v.type, ListType) and can_change(v.type.element) for v in operands)
-        return (
-            operands + node.results
-            if holds_storage
-            else operands[:1] * (node.op in LIST_MUTATORS) + node.results
-        )
+        if holds_storage:
+            return operands + node.results
+        return operands[:1] + node.results if node.op in LIST_MUTATORS else node.results
     if name in _VIEWS or is_in_place(node):
         return (operands if name == "einsum" else operands[:1]) + node.results
     return []

@@ -47,7 +47,10 @@ class Constant:
         return math.prod(self.shape) <= MAX_FOLDED_ELEMENTS
 
     def small_array(self) -> Array | None:
-        if not self.is_small or self.dtype not in TO_NUMPY or (raw := self.read()) is None:
+        return self.array() if self.is_small else None
+
+    def array(self) -> Array | None:
+        if self.dtype not in TO_NUMPY or (raw := self.read()) is None:
             return None
         return np.frombuffer(raw, TO_NUMPY[self.dtype]).reshape(self.shape)
 

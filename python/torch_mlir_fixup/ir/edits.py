@@ -53,10 +53,11 @@ def clone_nodes(nodes: Iterable[Node], mapping: dict[Value, Value]) -> list[Node
         for block in node.blocks:
             args = copies(block.args)
             inner = clone_nodes(block.nodes, mapping)
-            blocks.append(Block(args, inner, [mapping.get(v, v) for v in block.outputs], block.terminator))
+            outputs = [mapping.get(value, value) for value in block.outputs]
+            blocks.append(Block(args, inner, outputs, block.terminator, block.terminator_location))
         operands = [value and mapping.get(value, value) for value in node.operands]
         copy = Node(node.op, operands, copies(node.results), dict(node.attrs), blocks, like=node)
-        copy.domain, copy.proto = node.domain, node.proto
+        copy.domain, copy.proto, copy.written = node.domain, node.proto, node.written
         result.append(copy)
     return result
 

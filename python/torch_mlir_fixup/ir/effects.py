@@ -40,11 +40,9 @@ def is_in_place(node: Node) -> bool:
     if not node.op.startswith(("torch.aten.", "torch.operator")) or node.op in LIST_MUTATORS:
         return False
     name = aten_name(node)
-    return (
-        name.startswith("__i") and name not in ("__is__", "__isnot__")
-        if name.endswith("__")
-        else name[-1:] == "_"
-    )
+    if name.endswith("__"):
+        return name.startswith("__i") and name not in ("__is__", "__isnot__")
+    return name.endswith("_")
 
 
 def is_random(node: Node) -> bool:

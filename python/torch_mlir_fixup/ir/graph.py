@@ -17,11 +17,14 @@ from torch_mlir_fixup.ir.types import UNTYPED, Type
 class Value:
     """`type` is what is written in the IR; `fact` is what the last analysis proved."""
 
-    __slots__ = ("fact", "name", "producer", "type")
+    __slots__ = ("attributes", "fact", "location", "name", "producer", "type")
 
     def __init__(self, type: Type = UNTYPED, name: str = "", fact: Fact = UNKNOWN) -> None:
         self.type, self.name, self.fact = type, name, fact
         self.producer: Node | None = None
+        # What MLIR holds for an argument that was read from it.
+        self.location: Any = None
+        self.attributes: Any = None
 
     @property
     def tensor(self) -> Tensor:
@@ -40,12 +43,14 @@ class Node:
         "blocks",
         "domain",
         "location",
+        "made_by",
         "name",
         "op",
         "operands",
         "proto",
         "results",
         "within",
+        "written",
     )
 
     def __init__(
@@ -65,6 +70,10 @@ class Node:
         self.within: tuple[str, ...] = like.within if like else ()
         # Exporters write one branch's types on all that follows an If, also once it is pruned.
         self.after_control_flow: bool = like.after_control_flow if like else False
+        # The decompositions that the node came out of, outermost first.
+        self.made_by: tuple[object, ...] = like.made_by if like else ()
+        # The attributes as MLIR had them, each beside the Python value that was read from it.
+        self.written: dict[str, tuple[Any, Any]] | None = None
         self.domain = ""
         self.proto: Any = None
         for result in self.results:
@@ -115,6 +124,7 @@ class Block:
     nodes: list[Node] = field(default_factory=list)
     outputs: list[Value] = field(default_factory=list)
     terminator: str = "torch.operator_terminator"
+    terminator_location: Any = None
 
     def walk(self) -> Iterator[Node]:
         for node in self.nodes:
@@ -141,12 +151,22 @@ class Function:
     applied: tuple[str, ...] = ()
     # The inputs that an assumption took out of the signature, each with its array, or None if absent.
     frozen: dict[str, Any] = field(default_factory=dict)
-    # The `func.func` that holds the rest of the signature, and the arguments it had when read.
+    # The `func.func` that holds the rest of the signature.
     shell: Any = None
-    shell_args: list[Value] = field(default_factory=list)
+    # Unless a pass sets this, the shell stays as it is.
+    is_edited: bool = True
+    # Whether the If patterns run on it when it is written.
+    converts_ifs: bool = False
 
     def contains(self, *ops: str) -> bool:
-        return any(node.op in ops for node in self.body.walk())
+        blocks = [self.body]
+        while blocks:
+            for node in blocks.pop().nodes:
+                if node.op in ops:
+                    return True
+                if node.blocks:
+                    blocks += node.blocks
+        return False
 
 
 @dataclass(eq=False)
@@ -157,3 +177,5 @@ class Program:
     # The `ModelProto` that was imported, for the metadata that MLIR has no place for.
     source: Any = None
     notes: list[str] = field(default_factory=list)
+    # The symbols that something other than a call in one of `functions` refers to.
+    referenced_elsewhere: set[str] = field(default_factory=set)

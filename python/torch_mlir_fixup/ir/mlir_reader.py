@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from torch_mlir.passmanager import PassManager
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.constants import Constant, is_resource
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
+from torch_mlir_fixup.ir.marks import MARKS
+from torch_mlir_fixup.ir.provenance import note_provenance
 from torch_mlir_fixup.ir.types import NONE, OptionalType, TensorType, Type, parse_type
 from torch_mlir_fixup.limits import MAX_NESTING
 
@@ -74,17 +77,48 @@ def first_error(error: Any) -> str:
 
 def read_program(module: Any) -> Program:
     """Read every function of a `builtin.module` op that has a body in the torch dialect."""
-    functions = []
+    program = Program(module, [])
+    others = []
     for op in list(module.regions[0].blocks[0].operations):
         op = op.operation
         if op.name == "builtin.module":
-            functions += read_program(op).functions
-        elif op.name == "func.func" and len(op.regions[0].blocks):
-            try:
-                functions.append(_Reader().function(op))
-            except _NotStructured:
-                continue
-    return Program(module, functions)
+            inner = read_program(op)
+            program.functions += inner.functions
+            program.referenced_elsewhere |= inner.referenced_elsewhere
+        elif function := _read_function(op):
+            program.functions.append(function)
+        else:
+            others.append(op)
+    if not all(function.public for function in program.functions):
+        _note_references(program, others)
+    return program
+
+
+def _read_function(op: Any) -> Function | None:
+    if op.name != "func.func" or not len(op.regions[0].blocks):
+        return None
+    try:
+        function = _Reader().function(op)
+    except _NotStructured:
+        if re.search(r'"onnx\.(If|Loop|Scan)"', op.get_asm(large_elements_limit=0)):
+            name = op.attributes["sym_name"].value
+            raise FixupError(
+                f"'{name}' has ONNX control flow and a region that is not one block; run our passes earlier"
+            ) from None
+        return None
+    has_torch_op = any(node.op.startswith(("torch.", "onnx.")) for node in function.body.walk())
+    has_torch_type = "!torch." in str(op.attributes["function_type"])
+    return function if has_torch_op or has_torch_type else None
+
+
+def _note_references(program: Program, others: list[Any]) -> None:
+    texts = [op.get_asm(large_elements_limit=0) for op in others]
+    for function in program.functions:
+        for node in function.body.walk():
+            if node.op != "func.call":
+                texts += [str(value) for value in node.attrs.values() if isinstance(value, ir.Attribute)]
+    for quoted, plain in re.findall(r'@(?:"([^"]*)"|([\w$.-]+))', " ".join(texts)):
+        program.referenced_elsewhere.add(quoted or plain)
 
 
 class _Reader:
@@ -95,9 +129,11 @@ class _Reader:
     def function(self, op: Any) -> Function:
         attributes = op.attributes
         body = self._block(op.regions[0], 0)
+        note_provenance(body)
         declared = [self._type(type) for type in attributes["function_type"].value.results]
         for index, arg in enumerate(body.args):
             arg.name = f"arg{index}"
+            arg.attributes = attributes["arg_attrs"][index] if "arg_attrs" in attributes else None
         if INPUTS in attributes and len(attributes[INPUTS]) == len(body.args):
             for arg, entry in zip(body.args, attributes[INPUTS]):
                 arg.name, *dim_names = (text.value for text in entry)
@@ -116,7 +152,7 @@ class _Reader:
             types_are_true=TYPED in attributes,
             applied=_plain(attributes[APPLIED]) if APPLIED in attributes else (),
             shell=op,
-            shell_args=list(body.args),
+            is_edited=False,
         )
 
     def _type(self, type: Any) -> Type:
@@ -133,31 +169,36 @@ class _Reader:
             raise FixupError(
                 f"control flow is nested more than {MAX_NESTING} levels deep, which is the limit"
             )
-        if len(region.blocks) != 1:
+        if len(region.blocks) != 1 or not len(region.blocks[0].operations):
             raise _NotStructured
         block = region.blocks[0]
         args = [self._define(arg) for arg in block.arguments]
+        for arg, handle in zip(args, block.arguments):
+            arg.location = handle.location
         *nodes, last = (self._node(op.operation, depth) for op in block.operations)
         if last.attrs or last.results or last.blocks:
             raise _NotStructured
-        return Block(args, nodes, [value for value in last.operands if value], last.op)
+        return Block(args, nodes, [value for value in last.operands if value], last.op, last.location)
 
     def _node(self, op: Any, depth: int) -> Node:
         name, attrs = op.name, dict(op.attributes.items())
         operands: list[Value | None] = [self._values[operand] for operand in op.operands]
-        domain = ""
+        domain, written = "", None
+        # Marks hold only for the function that they were made for.
+        for mark in MARKS if len(op.regions) else ():
+            attrs.pop(mark, None)
         if name == "torch.operator" and attrs["name"].value.startswith("onnx."):
             name = attrs.pop("name").value
             domain = attrs.pop(DOMAIN).value if DOMAIN in attrs else ""
-            attrs = dict(_onnx_attribute(key, value) for key, value in attrs.items())
+            written = dict(_onnx_attribute(key, value) for key, value in attrs.items())
+            attrs = {key: value for key, (value, _) in written.items()}
             operands = [None if _is_omitted(value) else value for value in operands]
         elif name in _PLAIN_ATTRIBUTES:
-            attrs = {
-                key: _plain(value) if key in ("value", "message") else value for key, value in attrs.items()
-            }
+            for key in attrs.keys() & {"value", "message"}:
+                attrs[key] = _plain(attrs[key])
         blocks = [self._block(region, depth + 1) for region in op.regions]
         node = Node(name, operands, map(self._define, op.results), attrs, blocks)
-        node.domain, node.location = domain, op.location
+        node.domain, node.location, node.written = domain, op.location, written
         if isinstance(node.location, ir.NameLoc):
             node.name = node.location.name_str
         elif blocks and isinstance(node.location, ir.FileLineColLoc):
@@ -179,11 +220,11 @@ def _with_names(type: Type, names: list[str]) -> Type:
     return type
 
 
-def _onnx_attribute(key: str, attribute: Any) -> tuple[str, Any]:
+def _onnx_attribute(key: str, attribute: Any) -> tuple[str, tuple[Any, Any]]:
     """Attributes that are not ONNX's keep their dotted name and their MLIR value."""
     if key.startswith(ONNX_PREFIX):
-        return key.removeprefix(ONNX_PREFIX), _plain(attribute)
-    return "." + key, attribute
+        return key.removeprefix(ONNX_PREFIX), (_plain(attribute), attribute)
+    return "." + key, (attribute, attribute)
 
 
 def _plain(attribute: Any) -> Any:

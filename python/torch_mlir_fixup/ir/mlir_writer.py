@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Callable
 from typing import Any
 
 from torch_mlir import ir
@@ -21,15 +22,26 @@ from torch_mlir_fixup.ir.mlir_reader import (
 from torch_mlir_fixup.ir.types import NONE, ListType, OptionalType, OtherType, TensorType, Type
 
 
-def write_program(program: Program) -> None:
-    """Replace the functions of the module that the program was read from."""
+def write_program(program: Program, finish: Callable[[Function, Any], None] | None = None) -> None:
+    """Replace the edited functions of the module that the program was read from.
+
+    `finish` gets each new `func.func` first. If it raises, the module stays as it was.
+    """
+    written: dict[Function, Any] = {}
     with program.module.context, ir.Location.unknown():
-        for function in program.functions:
-            old = function.shell
-            point = ir.InsertionPoint(old)
-            function.shell = _Writer().function(function, point)
-            function.shell_args = list(function.body.args)
-            old.erase()
+        try:
+            for function in program.functions:
+                if function.is_edited:
+                    written[function] = _Writer().function(function, ir.InsertionPoint(function.shell))
+                    if finish:
+                        finish(function, written[function])
+        except BaseException:
+            for op in written.values():
+                op.erase()
+            raise
+        for function, op in written.items():
+            function.shell.erase()
+            function.shell = op
         while program.removed:
             program.removed.pop().shell.erase()
 
@@ -77,10 +89,8 @@ class _Writer:
         if function.applied:
             attributes[APPLIED] = self._attribute(function.applied)
         if "arg_attrs" in attributes:
-            by_arg = dict(zip(function.shell_args, attributes["arg_attrs"]))
-            attributes["arg_attrs"] = ir.ArrayAttr.get(
-                [by_arg.get(a, ir.DictAttr.get({})) for a in body.args]
-            )
+            own = [arg.attributes or ir.DictAttr.get({}) for arg in body.args]
+            attributes["arg_attrs"] = ir.ArrayAttr.get(own)
         location = shell.location if shell else None
         op = ir.Operation.create("func.func", attributes=attributes, regions=1, loc=location, ip=point)
         # A function without a terminator is a declaration.
@@ -95,7 +105,7 @@ class _Writer:
         return handle
 
     def _block(self, block: Block, region: Any, location: Any, define_none: bool = False) -> None:
-        locations = [ir.Location.name(arg.name) if arg.name else location for arg in block.args]
+        locations = [_argument_location(arg, location) for arg in block.args]
         target = region.blocks.append(*(self._type(arg.type) for arg in block.args), arg_locs=locations)
         self._handles.update(zip(block.args, target.arguments))
         point = ir.InsertionPoint(target)
@@ -105,17 +115,15 @@ class _Writer:
             ).result
         for node in block.nodes:
             self._node(node, point)
+        operands = [self._handles[value] for value in block.outputs]
         ir.Operation.create(
-            block.terminator, [], [self._handles[v] for v in block.outputs], loc=location, ip=point
+            block.terminator, [], operands, loc=block.terminator_location or location, ip=point
         )
 
     def _node(self, node: Node, point: Any) -> None:
         if node.is_onnx:
             name = "torch.operator"
-            attributes = {
-                key[1:] if key[0] == "." else ONNX_PREFIX + key: self._attribute(value)
-                for key, value in node.attrs.items()
-            }
+            attributes = dict(self._onnx_attribute(node, key) for key in node.attrs)
             attributes["name"] = self._attribute(node.op)
             if node.domain:
                 attributes[DOMAIN] = self._attribute(node.domain)
@@ -129,6 +137,13 @@ class _Writer:
         self._handles.update(zip(node.results, op.results))
         for index, block in enumerate(node.blocks):
             self._block(block, op.regions[index], location)
+
+    def _onnx_attribute(self, node: Node, key: str) -> tuple[str, Any]:
+        name = key[1:] if key[0] == "." else ONNX_PREFIX + key
+        value = node.attrs[key]
+        if node.written and key in node.written and node.written[key][0] is value:
+            return name, node.written[key][1]
+        return name, self._attribute(value)
 
     def _attribute(self, value: Any, dialect: str = "onnx") -> Any:
         match value:
@@ -153,6 +168,12 @@ class _Writer:
         if isinstance(value, bool):
             return ir.BoolAttr.get(value)
         return ir.IntegerAttr.get(self._si64 if dialect == "onnx" else ir.IntegerType.get_signless(64), value)
+
+
+def _argument_location(arg: Value, otherwise: Any) -> Any:
+    if arg.location:
+        return arg.location
+    return ir.Location.name(arg.name) if arg.name else otherwise
 
 
 def _dim_names(type: Type) -> list[str]:

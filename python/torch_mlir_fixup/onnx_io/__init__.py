@@ -9,10 +9,10 @@ from typing import Any
 
 import onnx
 
-from torch_mlir_fixup.analysis.commit import commit_types
-from torch_mlir_fixup.analysis.opsets import upgrade_opset
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.walk import analyze
+from torch_mlir_fixup.build.opsets import upgrade_opset
+from torch_mlir_fixup.build.retype import commit_types
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Function, Node, Value
 from torch_mlir_fixup.ir.mlir_writer import write_program
@@ -26,8 +26,9 @@ __all__ = ["import_onnx"]
 def import_onnx(
     model: str | os.PathLike[str] | onnx.ModelProto, *, data_dir: str | os.PathLike[str] | None = None
 ) -> Any:
-    """Import a model as a `torch_mlir.ir.Module`, unrepaired. Raises `FixupError` on a bad one.
+    """Import a model as a `torch_mlir.ir.Module`. Raises `FixupError` on a bad one.
 
+    The module is raised to opset 17 and has inferred types. Its control flow is left for the passes.
     External data is looked up in `data_dir`: by default the model's folder, or the current one.
     """
     folder = Path(data_dir) if data_dir else None

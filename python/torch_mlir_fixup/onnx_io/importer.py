@@ -18,6 +18,7 @@ from torch_mlir.extras import onnx_importer as stock
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.mlir_reader import new_context
+from torch_mlir_fixup.ir.provenance import note_provenance
 from torch_mlir_fixup.ir.types import UNTYPED, ListType, OptionalType, Size, TensorType, Type
 from torch_mlir_fixup.limits import MAX_NESTING
 from torch_mlir_fixup.onnx_io.loading import in_topological_order, inline_functions
@@ -39,6 +40,7 @@ def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = N
     graph = model.graph
     body = _Importer(TensorReader(data_dir, path)).block(graph, ChainMap())
     body.terminator = "func.return"
+    note_provenance(body)
     context = new_context()
     info = stock.ModelInfo(model)
     module = info.create_module(context)

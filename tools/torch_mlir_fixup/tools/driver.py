@@ -14,10 +14,10 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import BYTECODE, check_is_model, read_mlir, whole_file
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import first_error, parse_module, read_program
-from torch_mlir_fixup.ir.mlir_writer import write_program
-from torch_mlir_fixup.passes.assumptions import parse_pairs
-from torch_mlir_fixup.passes.pipeline import Pipeline, Repair, run_pass
-from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.passes.framework.assumptions import parse_pairs
+from torch_mlir_fixup.passes.framework.report import Report
+from torch_mlir_fixup.passes.framework.runner import Runner
+from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
 from torch_mlir_fixup.tools.terminal import Terminal
 
 
@@ -32,7 +32,10 @@ def run(args: argparse.Namespace) -> int:
         "input_values": parse_pairs("input-value", args.input_value),
         "strict": args.strict,
         "sink_budget": args.sink_budget,
+        "load": args.load,
+        "skip": args.skip,
     }
+    runner = Runner(REPAIR if writes_onnx else PIPELINE, options)
     checker = None
     if wants_check:
         from torch_mlir_fixup.tools.check import Checker
@@ -41,8 +44,8 @@ def run(args: argparse.Namespace) -> int:
     with terminal.stage(f"Reading {args.input.name}"):
         program = _read(args)
     with terminal.stage("Repairing"):
-        run_pass((Repair if writes_onnx else Pipeline)(**options), program, report)
-        module = None if writes_onnx else _to_mlir(program, verify=not args.no_verify)
+        runner.run(program, report)
+        module = None if writes_onnx else _to_mlir(runner, program, verify=not args.no_verify)
     if args.to != "repaired":
         from torch_mlir_fixup.lowering import lower
 
@@ -51,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     terminal.show(report)
     if checker:
         reference = _read(args)
-        run_pass(Repair(**options), reference, Report())
+        Runner(REPAIR, options).run(reference, Report())
         with terminal.stage("Checking"):
             outcome = checker.run(args.input, args.data_dir, reference, module)
         terminal.say(outcome.lines)
@@ -117,8 +120,8 @@ def _read_mlir(path: Path) -> Program:
     return program
 
 
-def _to_mlir(program: Program, verify: bool) -> Any:
-    write_program(program)
+def _to_mlir(runner: Runner, program: Program, verify: bool) -> Any:
+    runner.write(program)
     try:
         if verify:
             program.module.operation.verify()

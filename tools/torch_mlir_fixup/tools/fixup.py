@@ -56,6 +56,10 @@ def _parser() -> argparse.ArgumentParser:
         help="freeze an input; `none` marks an optional one absent",
     )
 
+    add = parser.add_argument_group("rewrites, each of which may be repeated").add_argument
+    add("--load", action="append", default=[], metavar="FILE.py", help="your own decompositions and patterns")
+    add("--skip", action="append", default=[], metavar="NAME", help="leave out a decomposition or workaround")
+
     add = parser.add_argument_group("checking").add_argument
     add("--check", action="store_true", help="run the original and the result, and compare them")
     add(

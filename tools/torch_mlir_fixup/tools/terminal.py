@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch_mlir_fixup.passes.report import Decision, Report, Segment
+from torch_mlir_fixup.passes.framework.report import Decision, Report, Segment
 from torch_mlir_fixup.tools.console import printable
 
 _GROUP_ABOVE = 12

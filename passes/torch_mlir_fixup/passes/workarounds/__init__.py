@@ -1,1 +1,1 @@
-"""Rewrites around defects of torch-mlir and IREE. Each has a test that fails once it is not needed."""
+"""Rewrites around defects that span several ops. Each has a test that fails once it is not needed."""

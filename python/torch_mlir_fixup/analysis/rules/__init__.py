@@ -7,6 +7,7 @@ from torch_mlir_fixup.analysis.rules import (  # noqa: F401
     elementwise,
     indexing,
     reshaping,
+    torch_in_onnx,
     torch_scalars,
     windows,
 )

@@ -73,13 +73,9 @@ def _shared_size(call: Call, column: tuple[Dim, ...], shapes: list[Shape]) -> Di
             f"rejects operands whose other sizes differ: {', '.join(map(describe, call.tensors()))}"
         )
     static = {size for size in column if isinstance(size, int)}
-    return (
-        min(full, key=lambda size: not isinstance(size, int))
-        if full
-        else static.pop()
-        if len(static) == 1
-        else unknown()
-    )
+    if full:
+        return min(full, key=lambda size: not isinstance(size, int))
+    return static.pop() if len(static) == 1 else unknown()
 
 
 def _clamped(index: Dim, size: Dim, low: int, high: Dim) -> Dim:

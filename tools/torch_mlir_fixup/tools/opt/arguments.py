@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import subprocess
 from collections.abc import Iterator
@@ -11,11 +10,12 @@ from typing import Any
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.native import opt_path
-from torch_mlir_fixup.passes.assumptions import parse_pairs
-from torch_mlir_fixup.passes.base import Pass
-from torch_mlir_fixup.passes.pipeline import PASSES
+from torch_mlir_fixup.passes.framework.assumptions import parse_pairs
+from torch_mlir_fixup.passes.framework.options import FOR_EVERY_PASS
+from torch_mlir_fixup.passes.framework.runner import Runner
+from torch_mlir_fixup.passes.framework.stages import FLAGS, REPAIR
+from torch_mlir_fixup.tools.opt.help import PAIRS, spelled
 
-_PAIRS = {"input-shape": "input_shapes", "dim": "dims", "input-value": "input_values"}
 _OURS = re.compile(r"(?<![\w-])(onnx-)?fixup-")
 _BRACKETS = {"(": 1, "{": 1, "[": 1, ")": -1, "}": -1, "]": -1}
 # These take a value only after `=`.
@@ -26,7 +26,7 @@ _OPTIONAL_VALUE = ("split-input-file", "verify-diagnostics")
 class Command:
     """A step is one of our passes, or one flag that runs native ones."""
 
-    steps: list[Pass | str] = field(default_factory=list)
+    steps: list[Runner | str] = field(default_factory=list)
     options: list[tuple[str, str | None]] = field(default_factory=list)
     input: str = "-"
 
@@ -41,6 +41,7 @@ def parse_command(argv: list[str]) -> Command:
     usage = subprocess.run([opt_path(), "--help-hidden"], capture_output=True, text=True, check=True).stdout
     native_passes = set(re.findall(r"^ {6}--([\w-]+)", usage, re.MULTILINE))
     with_value = {"p", *re.findall(r"^ {2}--?([\w-]+)[= ]<", usage, re.MULTILINE)} - set(_OPTIONAL_VALUE)
+    argv, shared = _take_shared_options(argv)
     command, inputs, words = Command(), [], iter(argv)
     for word in words:
         if word == "-" or not word.startswith("-"):
@@ -51,17 +52,35 @@ def parse_command(argv: list[str]) -> Command:
         if value is None and name in with_value:
             raise FixupError(f"{word} needs a value")
         if _OURS.match(name):
-            command.steps.append(_make_pass(name, text))
+            command.steps.append(_make_pass(name, text, shared))
         elif name in native_passes:
             command.steps.append(word)
         elif name in ("pass-pipeline", "p"):
-            command.steps += _pipeline_steps(value or "", ())
+            command.steps += _pipeline_steps(value or "", (), shared)
         else:
             command.options.append((name, value))
+    if not any(isinstance(step, Runner) for step in command.steps):
+        # A mistake in --load or --skip is an error even where no pass reads them.
+        Runner(REPAIR, shared)
     if inputs[1:]:
         raise FixupError(f"there is more than one input file: {', '.join(inputs)}")
     command.input = inputs[0] if inputs else "-"
     return command
+
+
+def _take_shared_options(argv: list[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """The other words, and the values of `--load` and `--skip`, which the native tool never sees."""
+    others, words = [], iter(argv)
+    shared: dict[str, list[str]] = {name: [] for name in FOR_EVERY_PASS}
+    for word in words:
+        name, equals, text = word.lstrip("-").partition("=")
+        if not word.startswith("-") or name not in shared:
+            others.append(word)
+        elif value := text if equals else next(words, ""):
+            shared[name].append(value)
+        else:
+            raise FixupError(f"--{name} needs a value")
+    return others, shared
 
 
 def _split(text: str, separators: str) -> Iterator[str]:
@@ -79,14 +98,16 @@ def _split(text: str, separators: str) -> Iterator[str]:
     yield from filter(None, [piece.strip()])
 
 
-def _pipeline_steps(text: str, anchors: tuple[str, ...]) -> Iterator[Pass | str]:
+def _pipeline_steps(
+    text: str, anchors: tuple[str, ...], shared: dict[str, list[str]]
+) -> Iterator[Runner | str]:
     """Our passes run on the whole module, so a nested pipeline is cut in two where one of them stands."""
     for element in _split(text, ","):
         nested = re.fullmatch(r"(?s)([\w.]+)\s*\((.*)\)", element)
         if ours := _OURS.match(element) and re.fullmatch(r"(?s)([\w-]+)\s*(?:\{(.*)\})?", element):
-            yield _make_pass(ours[1], ours[2] or "")
+            yield _make_pass(ours[1], ours[2] or "", shared)
         elif nested and _OURS.search(element):
-            yield from _pipeline_steps(nested[2], (*anchors, nested[1]))
+            yield from _pipeline_steps(nested[2], (*anchors, nested[1]), shared)
         else:
             yield (
                 "--pass-pipeline="
@@ -96,29 +117,27 @@ def _pipeline_steps(text: str, anchors: tuple[str, ...]) -> Iterator[Pass | str]
             )
 
 
-def _make_pass(name: str, text: str) -> Pass:
-    if name not in PASSES:
-        raise FixupError(f"there is no pass '{name}'; the passes are: {', '.join(PASSES)}")
-    fields = {field.name: field.default for field in dataclasses.fields(PASSES[name])}
-    spelled = {value: key for key, value in _PAIRS.items()}
-    valid = {spelled.get(key, key.replace("_", "-")): key for key in fields}
-    options: dict[str, Any] = {}
+def _make_pass(name: str, text: str, shared: dict[str, list[str]]) -> Runner:
+    if name not in FLAGS:
+        raise FixupError(f"there is no pass '{name}'; the passes are: {', '.join(FLAGS)}")
+    valid = {spelled(option): option for option in (*FLAGS[name].options, *FOR_EVERY_PASS)}
+    options: dict[str, Any] = {key: list(values) for key, values in shared.items()}
     for item in _split(text, " \t\n"):
         key, equals, value = item.partition("=")
         value = re.sub(r"""^(?:\{(.*)\}|'(.*)'|"(.*)")$""", r"\1\2\3", value)
         if key not in valid:
-            raise FixupError(f"{name} has no option '{key}'; its options are: {', '.join(valid) or 'none'}")
-        if key in _PAIRS:
-            options.setdefault(valid[key], []).append(value)
-        elif isinstance(fields[valid[key]], bool):
+            raise FixupError(f"{name} has no option '{key}'; its options are: {', '.join(valid)}")
+        option = valid[key]
+        if option in PAIRS or option in FOR_EVERY_PASS:
+            options.setdefault(option, []).append(value)
+        elif option == "strict":
             if equals and value.lower() not in ("true", "false", "1", "0"):
                 raise FixupError(f"{name}: {key} is true or false, not '{value}'")
-            options[valid[key]] = value.lower() not in ("false", "0")
+            options[option] = value.lower() not in ("false", "0")
         elif value.isdecimal():
-            options[valid[key]] = int(value)
+            options[option] = int(value)
         else:
             raise FixupError(f"{name}: {key} is a whole number, not '{value}'")
-    for key, argument in _PAIRS.items():
-        if argument in options:
-            options[argument] = parse_pairs(key, options[argument])
-    return PASSES[name](**options)
+    for option in PAIRS.keys() & options.keys():
+        options[option] = parse_pairs(PAIRS[option], options[option])
+    return Runner(name, options)

@@ -13,12 +13,11 @@ from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import BYTECODE, read_mlir, whole_file
-from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module, read_program
-from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
+from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
+from torch_mlir_fixup.ir.mlir_writer import bytecode
 from torch_mlir_fixup.native import opt_path
-from torch_mlir_fixup.passes.base import Pass
-from torch_mlir_fixup.passes.pipeline import run_pass
-from torch_mlir_fixup.passes.report import Report
+from torch_mlir_fixup.passes.framework.report import Report
+from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.tools.console import print_error
 from torch_mlir_fixup.tools.opt.arguments import Command, parse_command
 from torch_mlir_fixup.tools.opt.diagnostics import EXPECTATION, Diagnostic, emitted_in, mismatches
@@ -64,10 +63,10 @@ class _Job:
         if not module.startswith(BYTECODE) and EXPECTATION.search(module.decode(errors="replace")):
             # The native tool would check these itself, even without the flag.
             module = re.sub(rb"(//.*?expected)-", rb"\1_", module)
-        for is_ours, steps in itertools.groupby(self._command.steps, lambda step: isinstance(step, Pass)):
+        for is_ours, steps in itertools.groupby(self._command.steps, lambda step: isinstance(step, Runner)):
             if is_ours:
                 module = self._native(module, pending, last=False)
-                module, pending = self._ours(module, [step for step in steps if isinstance(step, Pass)]), []
+                module, pending = self._ours(module, [step for step in steps if isinstance(step, Runner)]), []
             else:
                 pending = list(map(str, steps))
         module = self._native(module, pending, last=True)
@@ -113,7 +112,7 @@ class _Job:
         path = Path(self._name)
         return path.is_file() and path.stat().st_size == len(self._source)
 
-    def _ours(self, source: bytes, steps: list[Pass]) -> bytes:
+    def _ours(self, source: bytes, steps: list[Runner]) -> bytes:
         if not self.succeeded:
             return b""
         context = backend_context()
@@ -122,12 +121,10 @@ class _Job:
         for step in steps:
             self._dump("before", step, module)
             try:
-                program = read_program(module.operation)
-                run_pass(step, program, Report())
+                step.run_on_module(module.operation, Report())
             except FixupError as error:
                 self._fail(error)
                 return b""
-            write_program(program)
             self._dump("after", step, module)
         return bytecode(module)
 
@@ -141,10 +138,10 @@ class _Job:
         if not self._verify:
             print_error(f"{self._name}:{line}:{column}" if line else self._name, error)
 
-    def _dump(self, when: str, step: Pass, module: Any) -> None:
+    def _dump(self, when: str, step: Runner, module: Any) -> None:
         for name, value in self._command.options:
             flag = f"mlir-print-ir-{when}"
             if name == f"{flag}-all" or (name == flag and step.flag in (value or "").split(",")):
-                header = f"// -----// IR Dump {when.title()} {type(step).__name__}: {step.flag} //----- //"
+                header = f"// -----// IR Dump {when.title()} Fixup: {step.flag} //----- //"
                 print(header, module, sep="\n", file=sys.stderr)
                 return

@@ -1,0 +1,98 @@
+"""The decompositions of one run, by op: the user's first, then ours."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Collection
+from functools import cache, cached_property
+
+from torch_mlir_fixup import decompositions
+from torch_mlir_fixup.analysis.findings import Findings
+from torch_mlir_fixup.analysis.rules import Call
+from torch_mlir_fixup.analysis.rules.call import RULES
+from torch_mlir_fixup.build.tracing import DeclinedError, Surroundings
+from torch_mlir_fixup.decompositions.framework.expanding import expand
+from torch_mlir_fixup.decompositions.framework.registry import BUILT_IN, OF_THE_PROGRAM, Decomposition
+from torch_mlir_fixup.errors import Refusal
+from torch_mlir_fixup.facts.values import UNKNOWN, Fact
+from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.schemas import signature_of
+from torch_mlir_fixup.ir.types import UNTYPED, type_of
+
+# These go by which sizes are equal, and a converted loop hides that.
+_RUN_ONCE = ("dynamic-broadcast",)
+# Only the TOSA and StableHLO routes need these, and ask for them by name.
+_ON_REQUEST = ("nearest-upsample",)
+
+
+@cache
+def built_in() -> list[Decomposition]:
+    for module in pkgutil.iter_modules(decompositions.__path__):
+        importlib.import_module(f"{decompositions.__name__}.{module.name}")
+    # The order must not depend on which file was imported first.
+    return sorted(BUILT_IN, key=lambda decomposition: decomposition.function.__module__)
+
+
+class Library:
+    def __init__(self, loaded: list[Decomposition], skipped: Collection[str], only: str | None) -> None:
+        # Of two definitions for one op, the later one wins.
+        self._users_own = [*OF_THE_PROGRAM, *loaded][::-1]
+        self._skipped, self._only = skipped, only
+
+    def names(self) -> set[str]:
+        return {decomposition.name for decomposition in self._users_own + built_in()}
+
+    def flags_that_run_once(self) -> list[str]:
+        return [f"fixup-{name}" for name in _RUN_ONCE if name not in self._skipped]
+
+    @cached_property
+    def _by_op(self) -> dict[str, list[Decomposition]]:
+        table: dict[str, list[Decomposition]] = {}
+        for decomposition in self._users_own + built_in():
+            is_wanted = (
+                decomposition.name == self._only if self._only else decomposition.name not in _ON_REQUEST
+            )
+            if is_wanted and decomposition.name not in self._skipped:
+                for op in decomposition.ops:
+                    table.setdefault(op, []).append(decomposition)
+        return table
+
+    @cached_property
+    def _by_bare_name(self) -> dict[str, list[Decomposition]]:
+        table: dict[str, list[Decomposition]] = {}
+        for op, candidates in self._by_op.items():
+            if not op.startswith(("onnx.", "torch.")):
+                table.setdefault(f"onnx.{op.rpartition('.')[2]}", []).extend(candidates)
+        return table
+
+    def candidates(self, node: Node, opset: int) -> list[Decomposition]:
+        kind = node.kind
+        # The stock importer drops an op's domain.
+        if kind in self._by_bare_name and signature_of(kind.removeprefix("onnx."), opset) is None:
+            return self._by_bare_name[kind]
+        return self._by_op.get(kind, [])
+
+    def result_facts(self, call: Call) -> list[Fact] | None:
+        """The facts of an op without a rule, from what its decomposition would compute."""
+        node = call.node
+        for decomposition in [] if node.kind in RULES else self.candidates(node, call.opset):
+            stand_in = Node(node.op, map(_stand_in, node.operands, call.facts), attrs=node.attrs, like=node)
+            stand_in.domain, stand_in.results = node.domain, [Value() for _ in node.results]
+            try:
+                expansion = expand(
+                    decomposition, stand_in, call.opset, Surroundings(Block(), Findings(), False)
+                )
+            except (DeclinedError, Refusal):
+                continue
+            return [value.fact if value else UNKNOWN for value in expansion.results]
+        return None
+
+
+def _stand_in(value: Value | None, fact: Fact | None) -> Value | None:
+    """A walk that looks ahead has other facts than the value itself."""
+    if value is None or fact is None:
+        return None
+    copy = Value(type_of(fact) or UNTYPED, value.name, fact)
+    copy.producer = value.producer
+    return copy

@@ -1,0 +1,61 @@
+"""`@decomposes`, and where it puts what it registers."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from torch_mlir_fixup.errors import FixupError
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    """`ops` are spelled as `Node.kind` has them."""
+
+    name: str
+    ops: tuple[str, ...]
+    because: str
+    function: Callable[..., Any]
+
+    @property
+    def is_built_in(self) -> bool:
+        return getattr(self.function, "__module__", "").startswith("torch_mlir_fixup.")
+
+    @cached_property
+    def parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self.function).parameters.values())
+
+
+BUILT_IN: list[Decomposition] = []
+# Those that a program defines itself hold for all its pipelines. Those of a loaded file go elsewhere.
+OF_THE_PROGRAM: list[Decomposition] = []
+COLLECTING: ContextVar[list[Decomposition]] = ContextVar("collecting", default=OF_THE_PROGRAM)
+
+
+def decomposes(*ops: str, because: str = "the user wrote it", name: str | None = None) -> Callable[[_F], _F]:
+    """Register a function that computes these ops: "RNN", or "com.example.Name" for another domain.
+
+    Its positional parameters are the operands, and its keyword-only ones the attributes. `because` goes into
+    the report. `name` is what `--skip` takes, and by default the function's, with dashes.
+    """
+    if not ops or not all(isinstance(op, str) for op in ops):
+        raise FixupError('decomposes takes the name of an op: @decomposes("com.example.Name", because="...")')
+
+    def register(function: _F) -> _F:
+        own_name = name or function.__name__.strip("_").replace("_", "-")
+        decomposition = Decomposition(own_name, tuple(map(_kind, ops)), because, function)
+        (BUILT_IN if decomposition.is_built_in else COLLECTING.get()).append(decomposition)
+        return function
+
+    return register
+
+
+def _kind(op: str) -> str:
+    domain, _, name = op.rpartition(".")
+    return f"onnx.{name}" if domain in ("", "ai.onnx") else op

@@ -1,0 +1,1 @@
+"""Passes that turn ONNX control flow into torch.prim ops."""

@@ -1,0 +1,1 @@
+"""What runs the passes: the stage table, the unit, the options and the report."""

@@ -1,0 +1,129 @@
+"""The stage table: every pass, in order. The flags, the options and `--help` follow from it.
+
+This file imports no pass, so that `--help` stays instant.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+ASSUMPTIONS = ("input_shapes", "dims", "input_values")
+_STRICT = ("strict",)
+
+
+class Stage(NamedTuple):
+    """One pass. It is the function `run(unit) -> bool` of `passes/ROOM/NAME.py`."""
+
+    room: str
+    name: str
+    help: str
+    options: tuple[str, ...] = ()
+    # Its edits leave the facts of the last analysis true, so they need no new one.
+    keeps_facts: bool = False
+    # The stages that run first when this one is asked for by its flag.
+    needs: tuple[str, ...] = ()
+    has_flag: bool = True
+
+    @property
+    def module(self) -> str:
+        return f"torch_mlir_fixup.passes.{self.room}.{self.name.replace('-', '_')}"
+
+    @property
+    def can_be_skipped(self) -> bool:
+        return self.room.startswith("workarounds")
+
+
+_TABLE = [
+    Stage("repair", "upgrade-opset", "Raise the function to opset 17", has_flag=False),
+    Stage("repair", "inline-calls", "Inline calls within the module"),
+    Stage("repair", "assume", "Fix sizes or values of inputs", ASSUMPTIONS),
+    Stage("repair", "prune-branches", "Replace an If by the one branch that can succeed", _STRICT, True),
+    Stage("repair", "evaluate-loops", "Remove or evaluate loops whose trips are known", _STRICT),
+    Stage("repair", "legalize-ops", "Respell forms that only onnxruntime takes", (), True, has_flag=False),
+    Stage("repair", "fold-constants", "Fold small constants and no-ops", (), True, ("legalize-ops",)),
+    Stage("repair", "expand-squeeze", "Write a Squeeze without axes as tests of its sizes"),
+    Stage("repair", "sink-consumers", "Copy the ops after an If into branches of two ranks", ("budget",)),
+    Stage("repair", "lower-sequences", "Turn sequences and optionals into tensors", _STRICT),
+    Stage("repair", "value-semantics", "Thread mutable tensors and lists through If and Loop"),
+    Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
+    Stage("repair", "infer-types", "Write the true type of every value", (), True),
+    Stage("repair", "review-kept", "Report the control flow that stays, or refuse it", has_flag=False),
+    Stage("convert", "decide-branches", "Mark the branch to keep, for the Python patterns", _STRICT),
+    Stage("convert", "convert-scan", "onnx.Scan to onnx.Loop", _STRICT),
+    Stage("convert", "safe-loops", "Rewrite a torch.prim.Loop that would be miscompiled"),
+    Stage("convert", "convert-loop", "onnx.Loop to torch.prim.Loop", _STRICT),
+    Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
+    Stage("workarounds.iree", "bounded-sizes", "Bound the tensors that cross control flow", _STRICT, True),
+    Stage("convert", "convert-if", "onnx.If to torch.prim.If", (), True),
+    Stage("targets", "flatten", "Unroll short loops, and turn cheap Ifs into selects"),
+]
+STAGES = {stage.name: stage for stage in _TABLE}
+
+# Decompositions that have a flag of their own, which applies just that one.
+_DECOMPOSITIONS = {
+    "vector-lengths": "Give the vectors of Tile, Slice, Pad and Reshape a static length",
+    "dynamic-broadcast": "Stretch a dynamic size that may be 1",
+    "reflect-pad": "Write a reflecting Pad as a Gather",
+    "dynamic-squeeze": "Write a Squeeze of a dynamic axis as a Gather",
+    "empty-reshape": "Let a Reshape take an empty tensor",
+    "flat-reshape": "Flatten before a Reshape of several dynamic sizes",
+    "strided-conv": "Write a strided Conv of one window without strides",
+    "negated-slice": "Write Neg as a product",
+    "constant-scatter": "Keep a scatter's constant indices apart from its updates",
+    "nearest-upsample": "Write nearest interpolation as index_select",
+}
+
+
+class Phase(NamedTuple):
+    """Stages in order. One that repeats starts over whenever a stage has outdated the analysis."""
+
+    stages: str
+    repeats: bool = False
+    # If any ops are named, the phase is only for functions that hold one of them.
+    only_with: tuple[str, ...] = ()
+
+
+class Flag(NamedTuple):
+    """What one command-line flag, or one name given to `add_fixup_pass`, runs."""
+
+    help: str
+    phases: tuple[Phase, ...]
+    options: tuple[str, ...]
+    only_decomposition: str | None = None
+
+
+_PREPARE = Phase("upgrade-opset inline-calls assume")
+_ROUND = """prune-branches evaluate-loops legalize-ops fold-constants expand-squeeze sink-consumers
+    lower-sequences value-semantics"""
+_FINISH = Phase("infer-types review-kept")
+# The analysis learns more from converted loops, so this phase also does what a second run would.
+_CONVERT_LOOPS = Phase(
+    "convert-scan safe-loops convert-loop mark-applied prune-branches fold-constants decompose infer-types",
+    repeats=True,
+    only_with=("onnx.Loop", "onnx.Scan", "torch.prim.Loop"),
+)
+_LAST = Phase("bounded-sizes convert-if")
+_ALL_OPTIONS = ("strict", *ASSUMPTIONS, "sink_budget")
+
+PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"
+FLAGS = {
+    PIPELINE: Flag(
+        "Repair control flow, convert it, and work around upstream's defects",
+        (_PREPARE, Phase(f"{_ROUND} decompose", repeats=True), _FINISH, _CONVERT_LOOPS, _LAST),
+        _ALL_OPTIONS,
+    ),
+    REPAIR: Flag(
+        "Repair control flow, and keep the ONNX operators",
+        (_PREPARE, Phase(_ROUND, repeats=True), _FINISH),
+        _ALL_OPTIONS,
+    ),
+}
+
+
+def flag_of(stage: Stage) -> Flag:
+    return Flag(stage.help, (Phase(" ".join(["upgrade-opset", *stage.needs, stage.name])),), stage.options)
+
+
+FLAGS.update((f"fixup-{stage.name}", flag_of(stage)) for stage in _TABLE if stage.has_flag)
+for _name, _help in _DECOMPOSITIONS.items():
+    FLAGS[f"fixup-{_name}"] = Flag(_help, (Phase("upgrade-opset decompose infer-types"),), _STRICT, _name)

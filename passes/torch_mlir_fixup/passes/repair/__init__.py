@@ -1,0 +1,1 @@
+"""Passes that repair control flow within ONNX operators."""

@@ -1,1 +1,0 @@
-"""How `lower_sequences.py` holds a sequence in tensors."""

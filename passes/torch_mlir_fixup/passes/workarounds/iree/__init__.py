@@ -1,0 +1,1 @@
+"""Around defects of IREE."""

@@ -1,0 +1,57 @@
+"""How a decomposition states what it needs: it declines, checks at run time, or refuses the model."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.tracing import DeclinedError, current
+from torch_mlir_fixup.errors import Refusal
+from torch_mlir_fixup.facts.values import single_integer
+
+
+def require(condition: object, reason: str) -> None:
+    """Decline with this reason unless the condition holds.
+
+    A condition that is a tensor, and that only a run can tell, becomes a run-time check with this message.
+    """
+    if not isinstance(condition, Tensor):
+        if not condition:
+            raise DeclinedError(reason)
+        return
+    holds = _all_of(condition)
+    known = single_integer(holds.value.fact)
+    if known == 0:
+        raise DeclinedError(reason)
+    if known != 1:
+        trace = current()
+        trace.build.check(holds.value, f"{trace.node.label}: {reason}")
+        trace.checks.append((holds.value, reason))
+
+
+def decline(reason: str) -> NoReturn:
+    raise DeclinedError(reason)
+
+
+def keep_error(condition: Tensor | bool, requirement: str) -> None:
+    """A check that only keeps an error of the original an error. No result rests on it."""
+    trace = current()
+    if not isinstance(condition, Tensor):
+        require(condition, requirement)
+    elif not trace.around.strict:
+        holds = _all_of(condition)
+        if single_integer(holds.value.fact) != 1:
+            trace.build.check(holds.value, f"{trace.node.label}: {requirement}")
+
+
+def refuse(problem: str, way_out: str = "write this form of the op in a file for --load") -> NoReturn:
+    """For a form that upstream would compile to a wrong result, and that has no replacement here."""
+    node = current().node
+    raise Refusal(f"cannot compile {node.label}: {problem}\n  way out: {way_out}", node.location)
+
+
+def _all_of(condition: Tensor) -> Tensor:
+    condition = condition.to("i1")
+    if all(dim == 1 for dim in condition.dims):
+        return condition
+    return (~condition).to("si64").sum() == 0

@@ -1,0 +1,1 @@
+"""One harness for all decompositions, and its table."""

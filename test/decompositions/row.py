@@ -1,0 +1,65 @@
+"""One row of the table: a small model, and what a decomposition must do with it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx
+
+from support.running import parse
+
+# The symbolic sizes of a model take these in turn, a row for each run.
+SIZES = [(3, 5, 4, 6, 2, 7), (1, 1, 1, 1, 1, 1), (2, 9, 7, 1, 8, 3), (0, 4, 3, 2, 2, 2)]
+DOMAINS = ', "com.microsoft": 1'
+
+
+@dataclass(frozen=True)
+class Row:
+    """`graph` is ONNX text. An input whose name starts with a capital becomes a constant of random values.
+
+    Without `upstream`, the row only shows that the result equals onnxruntime's. With it, the model must also
+    be "wrong", "rejected" or "fails" once the decomposition is skipped. With `declines`, the decomposition
+    must leave the model alone, for that reason.
+    """
+
+    name: str
+    graph: str
+    upstream: str | None = None
+    declines: str | None = None
+    opset: int = 17
+    # For each run, sizes by their symbolic names and values of inputs. The rest is random.
+    runs: list[dict] = field(default_factory=list)
+    tolerance: float = 1e-4
+
+    def model(self):
+        header = f'<ir_version: 10, opset_import: ["": {self.opset}{DOMAINS * ("com.micro" in self.graph)}]>'
+        model = parse(f"{header} main {self.graph}")
+        inputs, rng = model.graph.input, np.random.default_rng(9)
+        for info in [info for info in inputs if info.name[0].isupper()]:
+            model.graph.initializer.append(onnx.numpy_helper.from_array(_random(info, {}, rng), info.name))
+            inputs.remove(info)
+        return model
+
+    def feeds(self):
+        inputs = self.model().graph.input
+        names = dict.fromkeys(
+            d.dim_param for i in inputs for d in i.type.tensor_type.shape.dim if d.dim_param
+        )
+        defaults = [dict(zip(names, sizes)) for sizes in (SIZES if names else SIZES[:1])]
+        feeds = []
+        for seed, run in enumerate(self.runs or defaults):
+            rng = np.random.default_rng(seed)
+            feeds.append({info.name: _random(info, defaults[0] | run, rng) for info in inputs})
+        return feeds
+
+
+def _random(info, given, rng):
+    type = info.type.tensor_type
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(type.elem_type)
+    if info.name in given:
+        return np.array(given[info.name], dtype)
+    shape = [given[dim.dim_param] if dim.dim_param else dim.dim_value for dim in type.shape.dim]
+    if dtype.kind in "iu":
+        low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize == 1 else (0, 3)
+        return np.asarray(rng.integers(low, high, shape, endpoint=True), dtype)
+    data = rng.standard_normal(shape)
+    return np.asarray(data > 0 if dtype.kind == "b" else data, dtype)

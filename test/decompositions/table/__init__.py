@@ -1,0 +1,1 @@
+"""The table of decompositions, a file for each field."""

@@ -1,0 +1,69 @@
+"""Every decomposition equals onnxruntime in IREE, declines where it should, and is still needed."""
+
+import importlib
+import pkgutil
+
+import pytest
+
+from decompositions import table
+from support.oracle import ask_onnxruntime
+from support.running import CompileError, assert_same, lower, run_iree, to_mlir
+from torch_mlir_fixup.decompositions.framework.library import built_in
+from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.passes import Report
+
+FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
+ROWS = [row for file in FILES for row in file.ROWS]
+# It reads the torch backend form, which no ONNX text gives. See test_upstream_defects.py.
+TESTED_ELSEWHERE = {"nearest-upsample"}
+
+
+def rows(wanted):
+    return pytest.mark.parametrize("row", list(filter(wanted, ROWS)), ids=lambda row: row.name)
+
+
+def outcome(row, **options):
+    """ "equal", or how the compiled model differs; the details; and the report."""
+    model, feeds, report = row.model(), row.feeds(), Report()
+    answers = ask_onnxruntime(model, feeds)
+    runs = [(feed, want) for feed, want in zip(feeds, answers) if isinstance(want, list)]
+    assert len(runs) >= max(len(row.runs), 1), answers
+    mlir = to_mlir(model, report, **options)
+    try:
+        results = run_iree(lower(mlir), [feed for feed, _ in runs], *report.iree_flags)
+    except (NativeFailure, CompileError) as error:
+        return "rejected", str(error)[:900], report
+    for got, (feed, want) in zip(results, runs):
+        shapes = [array.shape for array in feed.values()]
+        if isinstance(got, str):
+            return "fails", f"{shapes}: {got}", report
+        try:
+            assert_same(got, want, row.tolerance)
+        except AssertionError as error:
+            return "wrong", f"{shapes}: {error}", report
+    return "equal", "", report
+
+
+@rows(lambda row: not row.declines)
+def test_equals_onnxruntime(row):
+    verdict, details, report = outcome(row)
+    assert verdict == "equal", details
+    assert row.name in {decision.rewrite for decision in report.decisions}, report.declined
+
+
+@rows(lambda row: row.declines)
+def test_declines(row):
+    to_mlir(row.model(), report := Report())
+    assert row.name not in {decision.rewrite for decision in report.decisions}
+    assert row.declines in " ".join(entry.reason for entry in report.declined if entry.rewrite == row.name)
+
+
+@rows(lambda row: row.upstream)
+def test_upstream_still_needs_it(row):
+    verdict, details, _ = outcome(row, skip=[row.name])
+    assert verdict == row.upstream, f"if upstream is fixed, remove {row.name}: {details}"
+
+
+def test_every_decomposition_is_in_the_table():
+    names = {decomposition.name for decomposition in built_in()} - TESTED_ELSEWHERE
+    assert names == {row.name for row in ROWS if row.upstream}
