@@ -20,7 +20,7 @@ import onnx
 from make_models import parse
 from measure import BIN
 
-from torch_mlir_fixup.tools.check.runners import IREE_FLAGS
+from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
 
 LOOP = """m (int64 limit, int64 last, float[256] x) => (float[256] y, float[?,256] rows) {
     y, rows = Loop(limit, "", x) <body = b (int64 i, bool go, float[256] v)
@@ -32,7 +32,7 @@ def repaired(model: Path) -> str:
 
 
 def compiled(mlir: str) -> Any:
-    flatbuffer = iree.compiler.compile_str(mlir, extra_args=IREE_FLAGS)
+    flatbuffer = iree.compiler.compile_str(mlir, extra_args=THIS_CPU)
     module = iree.runtime.load_vm_flatbuffer(flatbuffer, driver="local-sync")
     return module[next(name for name in module.vm_module.function_names if "$" not in name)]
 

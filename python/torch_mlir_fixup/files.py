@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import secrets
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,25 +21,25 @@ BYTECODE = b"ML\xefR"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"{[()]}"))
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself: run `git lfs pull`",
-    b"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint: export it with torch.onnx.export first",
+    b"PK\x03\x04": "a zip archive: if it is a PyTorch program, give it the suffix .pt or .pt2",
     b"\x80\x02": "a pickle, such as a PyTorch checkpoint: export it with torch.onnx.export first",
     b"\x80\x04": "a pickle, such as a PyTorch checkpoint: export it with torch.onnx.export first",
     b"<!DOCTYPE": "a web page, not a model: download the raw file",
 }
 
 
-def check_is_model(path: Path) -> None:
-    """Name the files that are most often mistaken for a model."""
+def read_model(path: Path) -> bytes:
+    """The whole file in one read, since it may be a pipe."""
     try:
-        with path.open("rb") as file:
-            start = file.read(32)
+        data = path.read_bytes()
     except OSError as error:
         raise FixupError(f"cannot read {path}: {error.strerror}") from None
-    if not start:
+    if not data:
         raise FixupError(f"{path} is empty")
     for magic, what in _IMPOSTORS.items():
-        if start.startswith(magic):
+        if data.startswith(magic):
             raise FixupError(f"{path} is {what}")
+    return data
 
 
 def decode(data: bytes) -> str:
@@ -51,29 +52,37 @@ def read_mlir(path: Path | None) -> bytes:
         data = path.read_bytes() if path else sys.stdin.buffer.read()
     except OSError as error:
         raise FixupError(f"cannot read {path}: {error.strerror}") from None
+    return as_mlir(data, path or "the input")
+
+
+def as_mlir(data: bytes, name: object) -> bytes:
     if data.startswith(BYTECODE):
         return data
-    check_nesting(data := decode(data).encode(), path or "the input")
+    check_nesting(data := decode(data).encode(), name)
     return data
 
 
 def check_nesting(text: bytes, name: object) -> None:
     """The native parsers recurse, and would overflow the stack long after our own limit."""
     brackets = text.translate(None, _NOT_BRACKETS)
-    if (
-        max(itertools.accumulate(1 if byte in b"{[(" else -1 for byte in brackets), default=0)
-        > 16 * MAX_NESTING
-    ):
+    depths = itertools.accumulate(1 if byte in b"{[(" else -1 for byte in brackets)
+    if max(depths, default=0) > 16 * MAX_NESTING:
         raise FixupError(f"{name} is nested more than {MAX_NESTING} levels deep, which is the limit")
+
+
+def _is_open_stream(path: Path) -> bool:
+    """Whether the path stands for a descriptor that the caller opened, as /dev/stdout does."""
+    folder = path.parent.resolve()
+    return (folder == Path("/dev") and path.name.startswith("std")) or folder == Path("/dev/fd").resolve()
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file that appears under `path` only once it is complete."""
     try:
-        if path.exists() and not path.is_file():
-            # A device or a pipe cannot be renamed over.
-            with path.open("wb") as file:
+        if (path.exists() and not path.is_file()) or _is_open_stream(path):
+            # These cannot be renamed over. Appending keeps the earlier lines of a log.
+            with path.open("ab") as file:
                 yield file
             return
         target = path.resolve()
@@ -81,6 +90,8 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
         try:
             with draft.open("xb") as file:
                 yield file
+            if target.exists():
+                shutil.copymode(target, draft)
             os.replace(draft, target)
         finally:
             draft.unlink(missing_ok=True)

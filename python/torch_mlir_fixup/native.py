@@ -43,15 +43,22 @@ def run_pipeline(module: bytes, passes: str, name: str | None = None) -> bytes:
         raise NativeFailure(pipeline, f"it did not finish in {seconds} s") from None
     if done.returncode == 0:
         return done.stdout
-    error = _ERROR.search(done.stderr.decode(errors="replace"))
+    raise failure_of(pipeline, "torch-mlir-opt", done.stderr, done.returncode)
+
+
+def failure_of(pipeline: str, tool: str, stderr: bytes, status: int) -> NativeFailure:
+    messages = stderr.decode(errors="replace")
+    error = _ERROR.search(messages)
+    if not error and status == 1 and messages.strip():
+        return NativeFailure(pipeline, messages.strip().splitlines()[0][:400])
     if not error:
-        raise NativeFailure(pipeline, f"torch-mlir-opt crashed with status {done.returncode}")
+        return NativeFailure(pipeline, f"{tool} crashed with status {status}")
     node = _NAME.search(error[0])
     operator = re.search(r'name = "([\w.]+)"', error[2])
     # The rest of the line prints the whole op.
     reason = re.sub(r'^loc\(.*?\): |: %\S+ = ".*', "", error[2])
     reason = reason.replace("torch.operator", operator[1]) if operator else reason
-    raise NativeFailure(pipeline, reason[:400], _unescaped(node[1]) if node else "")
+    return NativeFailure(pipeline, reason[:400], _unescaped(node[1]) if node else "")
 
 
 def _unescaped(text: str) -> str:

@@ -31,7 +31,7 @@ def make_feed(model, entry, seed):
 def test_equals_onnxruntime(path, route, cli):
     spec = json.loads(path.read_text())
     source, flags = path.with_name(spec.get("model", path.stem) + ".onnxtxt"), spec.get("flags", [])
-    done = cli(source, *flags, "-o", output := Path(f"repaired.{route}"))
+    done = cli(source, *flags, "-o", output := Path(f"repaired.{route}"), "--report", "report.json")
     if done.returncode:
         assert spec["may_refuse"] in done.stderr
         assert not output.exists()
@@ -44,7 +44,8 @@ def test_equals_onnxruntime(path, route, cli):
         onnx.checker.check_model(output, full_check=True)
         results = run_ort(onnx.load(output), left)
     else:
-        results = run_iree(lower(output.read_text()), left)
+        iree_flags = json.loads(Path("report.json").read_text())["iree_flags"]
+        results = run_iree(lower(output.read_text()), left, *iree_flags)
     for entry, feed, got in zip(spec["feeds"], feeds, results):
         if entry.get("must_fail"):
             assert isinstance(got, str)

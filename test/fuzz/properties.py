@@ -46,8 +46,7 @@ def checked_runs(case):
     return runs
 
 
-def _repaired_mlir(case, tally):
-    report = Report()
+def _repaired_mlir(case, tally, report):
     tally["models"] += 1
     try:
         mlir = to_mlir(case.model, report)
@@ -62,7 +61,7 @@ def _repaired_mlir(case, tally):
 
 def check_onnx_route(case, tally):
     runs = checked_runs(case)
-    if mlir := _repaired_mlir(case, tally):
+    if mlir := _repaired_mlir(case, tally, Report()):
         assert to_mlir(mlir) == mlir, "a second run changes the result"
         repaired = to_onnx(case.model)
         onnx.checker.check_model(repaired, full_check=True)
@@ -74,9 +73,9 @@ def check_onnx_route(case, tally):
 def check_iree_route(case, tally):
     """A backend that rejects a model is loud, so that is counted. Any other difference fails."""
     runs = checked_runs(case)
-    if mlir := _repaired_mlir(case, tally):
+    if mlir := _repaired_mlir(case, tally, report := Report()):
         try:
-            results = run_iree(lower(mlir), [feed for feed, _ in runs])
+            results = run_iree(lower(mlir), [feed for feed, _ in runs], *report.iree_flags)
         except (NativeFailure, CompileError) as error:
             tally["rejected by " + ("IREE" if isinstance(error, CompileError) else "torch-mlir")] += 1
             return

@@ -20,6 +20,7 @@ from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
 from torch_mlir_fixup.tools.check import runners
+from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
 
 BIN = Path(sys.executable).parent
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
@@ -76,7 +77,7 @@ def run_iree(mlir, feeds, *flags):
             "timeout",
             "300",
             find_tool("iree-compile"),
-            *runners.IREE_FLAGS,
+            *THIS_CPU,
             *flags,
             "-",
             "-o",
@@ -85,10 +86,16 @@ def run_iree(mlir, feeds, *flags):
         done = subprocess.run(command, input=mlir, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise CompileError(done.stderr[:2000] or f"status {done.returncode}")
-        child = ["timeout", "60", sys.executable, "-P", Path(runners.__file__).with_name("iree_child.py")]
+        child = ["timeout", "60", sys.executable, "-P", runners.IREE_CHILD]
         arguments = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
         done = subprocess.run([*child, compiled], input=pickle.dumps(arguments), capture_output=True)
     return pickle.loads(done.stdout) if done.returncode == 0 else [f"status {done.returncode}"] * len(feeds)
+
+
+def run_compiled(source, feeds, **options):
+    """Repaired, lowered, and compiled with the flags that the report names."""
+    mlir = to_mlir(source, report := Report(), **options)
+    return run_iree(lower(mlir), feeds, *report.iree_flags)
 
 
 def assert_same(got, want, tolerance=1e-4):
@@ -106,7 +113,7 @@ def assert_repaired_equals_original(model, feeds, **options):
     wanted = run_ort(model, feeds)
     repaired = to_onnx(model, **options)
     onnx.checker.check_model(repaired, full_check=True)
-    for results in (run_ort(repaired, feeds), run_iree(lower(to_mlir(model, **options)), feeds)):
+    for results in (run_ort(repaired, feeds), run_compiled(model, feeds, **options)):
         for got, want in zip(results, wanted):
             if isinstance(want, str):
                 assert isinstance(got, str), f"it returns a result where the original fails with: {want}"

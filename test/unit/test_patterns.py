@@ -127,7 +127,8 @@ func.func @main(%c: !torch.vtensor<[],i1> loc("c.py":1:1), %x: {T} {{my.arg = 2}
   %y = torch.operator "onnx.If"(%c) {{my.if}} : (!torch.vtensor<[],i1>) -> {T} {{
     torch.operator_terminator %k : {T} loc("else.py":5:5)
   }}, {{
-    %t = torch.operator "onnx.Elu"(%x) {{my.op = 7 : i16, torch.onnx.alpha = 0.1 : f64}} : ({T}) -> {T} loc("t")
+    %t = torch.operator "onnx.Elu"(%x) {{my.op = 7 : i16, torch.onnx.alpha = 0.1 : f64}} : ({T}) -> {T}
+        loc("t")
     torch.operator_terminator %t : {T}
   }} loc("the if")
   return %y : {T} loc("return.py":9:9)

@@ -21,6 +21,8 @@ class Verdict:
     needs_check: bool = False
     # The dominated branch's own error message, where it has one.
     message: str | None = None
+    # It rests on input sizes of one name being equal, and nothing checks that.
+    trusts_names: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Fork:
 class Findings:
     verdicts: dict[Node, Verdict] = field(default_factory=dict)
     forks: dict[Node, Fork] = field(default_factory=dict)
+    # Ifs whose branches both ran in the walk, and yielded different ranks.
+    rank_conflicts: set[Node] = field(default_factory=set)
     # Loops that make a known number of trips.
     trips: dict[Node, int] = field(default_factory=dict)
     # What each loop's body yields on its first trip.
@@ -52,6 +56,8 @@ class Findings:
     believed: list[Node] = field(default_factory=list)
     # Values whose facts rest on such a type. They decide no branch without a check.
     doubtful: set[Value] = field(default_factory=set)
+    # Those of them that rest on an op whose facts no fuzzing covers. They decide no branch at all.
+    estimated: set[Value] = field(default_factory=set)
 
     def keep_only_nodes_of(self, body: Block) -> None:
         if self.verdicts or self.evaluated or self.believed:

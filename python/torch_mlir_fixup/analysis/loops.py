@@ -96,7 +96,7 @@ class LoopAnalysis:
             lengths = [self._scanned(loop, scope, index)[0] for index in range(len(loop.scan_inputs))]
             return min(lengths, key=lambda length: not isinstance(length, int))
         known = single_integer(scope[loop.limit]) if loop.limit else INT64_MAX
-        return dims.unknown(INTEGER_RANGES["si64"]) if known is None else known
+        return dims.unknown(INTEGER_RANGES["si64"], from_data=True) if known is None else known
 
     def _scanned(self, loop: LoopView, scope: Scope, index: int) -> tuple[Dim, Tensor]:
         """The length of a scan input, and one slice of it."""

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.analysis.findings import CONSTANT, MUST_FAIL, PATH, SHAPE, Findings, Fork, Verdict
-from torch_mlir_fixup.analysis.lookahead import Lookahead, may_part_ranks
+from torch_mlir_fixup.analysis.lookahead import Lookahead, may_part_ranks, ranks_differ
 from torch_mlir_fixup.analysis.loops import LoopAnalysis
 from torch_mlir_fixup.analysis.rules import Call, Invalid, apply_rule
 from torch_mlir_fixup.analysis.rules.call import RULES, Rule
 from torch_mlir_fixup.analysis.scope import Place, Scope
-from torch_mlir_fixup.analysis.signature import argument_facts
+from torch_mlir_fixup.analysis.signature import argument_facts, shares_a_name
 from torch_mlir_fixup.analysis.torch_tensors import TorchTypes
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts import dims
@@ -32,18 +32,35 @@ def analyze(
     With `decide`, facts hold once the verdicts are applied; without, every branch counts as live.
     `last_resort` is asked about an op whose ranks nothing else tells.
     """
-    walker = Walker(function, decide, avoid_checks, last_resort)
-    scope = Scope()
-    scope.bind(function.body.args, argument_facts(function))
-    walker.walk(function.body, scope)
-    return walker.findings
+
+    def walked(trust_names: bool, by_names: dict[Node, bool]) -> Findings:
+        walker = Walker(function, decide, avoid_checks, last_resort, by_names)
+        scope = Scope()
+        scope.bind(function.body.args, argument_facts(function, trust_names))
+        walker.walk(function.body, scope)
+        return walker.findings
+
+    findings = walked(False, {})
+    if not (decide and findings.rank_conflicts and shares_a_name(function)):
+        return findings
+    # A name that inputs share may settle a conflict of ranks, and nothing else.
+    try:
+        verdicts = walked(True, {}).verdicts
+    except Invalid:
+        verdicts = {}
+    return walked(False, {node: v.taken for node, v in verdicts.items() if not v.needs_check})
 
 
 class Walker:
     def __init__(
-        self, function: Function, decide: bool, avoid_checks: bool, last_resort: Rule | None
+        self,
+        function: Function,
+        decide: bool,
+        avoid_checks: bool,
+        last_resort: Rule | None,
+        by_names: dict[Node, bool],
     ) -> None:
-        self._last_resort = last_resort
+        self._last_resort, self._by_names = last_resort, by_names
         self.function, self.decide, self.avoid_checks = function, decide, avoid_checks
         self.findings = Findings()
         self.steps_left = SPECULATION_STEPS + SPECULATION_STEPS_PER_OP * size_of(function.body.nodes)
@@ -95,6 +112,8 @@ class Walker:
         doubtful = self.findings.doubtful
         if doubtful and not doubtful.isdisjoint(node.reads()):
             doubtful.update(node.results)
+            if not self.findings.estimated.isdisjoint(node.reads()):
+                self.findings.estimated.update(node.results)
 
     def _plain(self, place: Place, scope: Scope) -> list[Fact]:
         node = place.node
@@ -107,6 +126,8 @@ class Walker:
         try:
             facts = apply_rule(call)
         except Invalid:
+            if not self.findings.estimated.isdisjoint(node.operands):
+                return [fact_of(value.type) for value in node.results]
             # Without control flow there is nothing to prove, and stock torch-mlir may take the node.
             if not self._straight or (node.is_onnx and not all(map(self._has_hint, node.results))):
                 raise
@@ -117,6 +138,9 @@ class Walker:
             self.findings.unproven.discard(node)
         if not node.is_onnx:
             return self._torch.complete(place, scope, facts)
+        if call.is_estimate and not scope.depth:
+            self.findings.doubtful.update(node.results)
+            self.findings.estimated.update(node.results)
         if self._last_resort and any(map(_is_unranked, facts)):
             found = self._last_resort(call)
             facts = found if isinstance(found, list) else facts
@@ -161,7 +185,7 @@ class Walker:
         node = place.node
         condition = self.condition(node.operand(0), scope)
         truth = scope.knowledge.truth(condition)
-        if (self.avoid_checks and node.operand(0) in self.findings.doubtful) or not self.decide:
+        if not self._may_decide(node.operand(0)):
             condition, truth = (condition if truth is None else dims.unknown((0, 1))), None
         if truth is not None:
             self._decide(node, scope, self._known_verdict(node, condition, truth))
@@ -189,7 +213,12 @@ class Walker:
             _check_dtypes(node, yields[True], yields[False])
             outcome = []
             parts = node.is_onnx and any(map(may_part_ranks, yields[True], yields[False]))
-            if parts and self.decide and scope.depth <= _MAX_LOOKAHEAD_DEPTH:
+            conflicts = node.is_onnx and any(map(ranks_differ, yields[True], yields[False]))
+            if conflicts:
+                self.findings.rank_conflicts.add(node)
+            if conflicts and node in self._by_names:
+                outcome = self._verdict_by_names(self._by_names[node])
+            elif parts and self.decide and scope.depth <= _MAX_LOOKAHEAD_DEPTH:
                 outcome = self._lookahead.run(place, scope, condition, arms, yields)
         if isinstance(outcome, Verdict):
             self._decide(node, scope, outcome)
@@ -200,6 +229,17 @@ class Walker:
         if not scope.depth and (outcome or any(map(_is_unranked, facts))):
             self.findings.forks[node] = Fork(condition, yields[True], yields[False], outcome)
         return facts
+
+    def _may_decide(self, condition: Value) -> bool:
+        if not self.decide or condition in self.findings.estimated:
+            return False
+        return not (self.avoid_checks and condition in self.findings.doubtful)
+
+    def _verdict_by_names(self, truth: bool) -> Verdict:
+        reason = f"input sizes of one name make the condition {str(truth).lower()}"
+        return Verdict(
+            truth, SHAPE, reason, needs_check=not self.avoid_checks, trusts_names=self.avoid_checks
+        )
 
     def _known_verdict(self, node: Node, condition: Dim, truth: bool) -> Verdict:
         word, source = str(truth).lower(), node.operand(0)

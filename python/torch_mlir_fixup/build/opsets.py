@@ -13,9 +13,9 @@ import numpy as np
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
-from torch_mlir_fixup.ir.control import CONTROL_FLOW, check_structure
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
+from torch_mlir_fixup.ir.validity import check_nodes
 
 OLDEST_OPSET, TARGET_OPSET = 7, 17
 
@@ -25,9 +25,7 @@ Adapter = Callable[[Node, Builder], Sequence[Value] | None]
 
 def upgrade_opset(function: Function) -> bool:
     opset = function.opset
-    for node in function.body.walk():
-        if node.blocks or node.op in CONTROL_FLOW:
-            check_structure(node, opset)
+    check_nodes(function)
     if not 0 < opset < TARGET_OPSET:
         return False
 
@@ -75,18 +73,24 @@ def _resize(node: Node, build: Builder) -> None:
     if len(node.operands) != 2:
         return
     source, scales = node.operands
-    if node.attrs.get("mode", "nearest") == "nearest":
-        # The old ops round down when they enlarge, and up when they shrink.
-        factors = scales and scales.producer and scales.producer.attrs.get("value")
-        array = factors.small_array() if factors else None
-        if array is not None and array.min(initial=1) < 1 < array.max(initial=1):
-            enlarge = Node("onnx.Resize", [source, build.array(np.maximum(array, 1))], [Value()], like=node)
-            _resize(enlarge, build)
-            build.nodes.append(enlarge)
-            source, scales = enlarge.results[0], build.array(np.minimum(array, 1))
-        node.attrs["nearest_mode"] = "ceil" if array is not None and array.min(initial=1) < 1 else "floor"
-    node.op, node.operands = "onnx.Resize", [source, None, scales]
     node.attrs["coordinate_transformation_mode"] = "asymmetric"
+    if node.attrs.get("mode", "nearest") == "nearest":
+        # The old ops round down when they enlarge, and up when they shrink. Scales of 1 fold away later.
+        node.attrs["nearest_mode"] = "floor"
+        if node.op == "onnx.Resize":
+            one = build.array(np.ones((), np.float32))
+            source = build.onnx("Resize", source, None, build.onnx("Max", scales, one), **node.attrs)
+            scales, node.attrs["nearest_mode"] = build.onnx("Min", scales, one), "ceil"
+    node.op, node.operands = "onnx.Resize", [source, None, scales]
+
+
+def _dropout(node: Node, build: Builder) -> list[Value] | None:
+    """The old mask has the type of the data, and onnxruntime leaves it all zeros."""
+    node.attrs.pop("is_test", None)
+    if len(node.results) < 2:
+        return None
+    source = node.operand(0)
+    return [source, build.onnx("CastLike", build.zeros("f32", build.onnx("Shape", source)), source)]
 
 
 def _resize_without_empty_operands(node: Node, build: Builder) -> None:
@@ -159,6 +163,7 @@ _ADAPTERS: list[tuple[int, tuple[str, ...], Adapter]] = [
     (11, ("Clip",), _to_operands("min", "max", dtype=np.float32)),
     (11, ("Pad",), _to_operands("pads")),
     (11, ("Pad",), _to_operands("value", dtype=np.float32)),
+    (10, ("Dropout",), _dropout),
     (12, ("Dropout",), _to_operands("ratio", dtype=np.float32)),
     (13, ("Resize",), _resize_without_empty_operands),
     (13, ("Squeeze", "Unsqueeze", "ReduceSum"), _to_operands("axes")),

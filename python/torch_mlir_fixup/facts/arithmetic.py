@@ -24,6 +24,9 @@ from torch_mlir_fixup.facts.dims import (
 )
 
 _MAX_DEPTH = 24
+_TRUTHS = ("is_zero", "non_negative")
+# A product of different sizes is taken to leave this much room in 64 bits.
+_MAX_FACTOR = 2**20
 _interned: weakref.WeakValueDictionary[tuple[object, ...], Symbol] = weakref.WeakValueDictionary()
 
 
@@ -51,6 +54,10 @@ INTERVAL_RULES: dict[str, Callable[..., Bounds]] = {
 }
 
 
+def _may_be_data(dim: Dim) -> bool:
+    return any(symbol.from_data for symbol in symbols(dim))
+
+
 def _derive(kind: str, *args: Dim) -> Dim:
     within = INTERVAL_RULES[kind](*map(bounds, args))
     if within[0] == within[1]:
@@ -58,7 +65,8 @@ def _derive(kind: str, *args: Dim) -> Dim:
     symbol = _interned.get((kind, *args))
     if symbol is None:
         parents = [parent for arg in args for parent in symbols(arg)]
-        symbol = Symbol(within)
+        numbers = args[1:] if kind == "select" else () if kind in _TRUTHS else args
+        symbol = Symbol(within, from_data=any(map(_may_be_data, numbers)))
         depth = 1 + max(parent.depth for parent in parents)
         if depth <= _MAX_DEPTH:
             symbol.kind, symbol.args, symbol.depth = kind, args, depth
@@ -172,10 +180,10 @@ def fits(dim: Dim, within: Bounds) -> bool:
     low, high = bounds(dim)
     if within[0] <= low and high <= within[1]:
         return True
-    # Products of sizes count elements, so they fit 64 bits although their bounds do not.
-    return (
-        isinstance(dim, Expr)
-        and within == (-(2**63), 2**63 - 1)
-        and all(abs(factor) < 2**31 for factor in (dim.offset, *(f for _, f in dim.terms)))
-        and all(s.bounds[0] >= -MAX_SIZE and s.bounds[1] <= MAX_SIZE for s in symbols(dim))
-    )
+    if within != (-(2**63), 2**63 - 1) or not isinstance(dim, Expr) or abs(dim.offset) > MAX_SIZE:
+        return False
+    # A product of different sizes counts elements, so it fits although its bounds do not.
+    for monomial, factor in dim.terms:
+        if abs(factor) > _MAX_FACTOR or len(set(monomial)) < len(monomial):
+            return False
+    return not _may_be_data(dim)

@@ -30,10 +30,12 @@ class Origin:
 
 
 class Symbol:
-    __slots__ = ("__weakref__", "args", "born", "bounds", "depth", "kind", "origin", "serial")
+    __slots__ = ("__weakref__", "args", "born", "bounds", "depth", "from_data", "kind", "origin", "serial")
 
-    def __init__(self, bounds: Bounds, origin: Origin | None = None) -> None:
+    def __init__(self, bounds: Bounds, origin: Origin | None = None, from_data: bool = False) -> None:
         self.bounds, self.origin = bounds, origin
+        # Only sizes are taken never to wrap around.
+        self.from_data = from_data
         self.serial = next(_serials)
         # A derived symbol is `kind(*args)`, and is as old as the youngest symbol in its arguments.
         self.born = self.serial
@@ -105,7 +107,7 @@ def _polynomial(terms: dict[Monomial, int], offset: int) -> Dim:
         return offset
     result = Expr(kept, offset)
     if len(kept) > _MAX_TERMS or any(len(monomial) > _MAX_DEGREE for monomial, _ in kept):
-        return unknown(bounds(result))
+        return unknown(bounds(result), from_data=True)
     return result
 
 
@@ -119,9 +121,9 @@ def of_symbol(symbol: Symbol) -> Expr:
     return Expr((((symbol,), 1),))
 
 
-def unknown(within: Bounds = (0, MAX_SIZE), origin: Origin | None = None) -> Dim:
+def unknown(within: Bounds = (0, MAX_SIZE), origin: Origin | None = None, from_data: bool = False) -> Dim:
     """A new integer that equals no other; by default a size."""
-    return within[0] if within[0] == within[1] else of_symbol(Symbol(within, origin))
+    return within[0] if within[0] == within[1] else of_symbol(Symbol(within, origin, from_data))
 
 
 def symbols(dim: Dim) -> Iterator[Symbol]:

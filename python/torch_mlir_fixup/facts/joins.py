@@ -43,6 +43,9 @@ class Widening:
         self._varying: set[Dim] = set()
 
     def widen(self, carried: Fact, yielded: Fact) -> Fact:
+        if isinstance(carried, Maybe) and isinstance(yielded, Maybe) and not carried.content:
+            # Nothing is there to merge the content with, and it speaks of the trip that made it.
+            yielded = Maybe(yielded.present, yielded.content and _of_any_trip(yielded.content, self.start))
         result = _combine(carried, self._without_trip_sizes(yielded), self._merge)
         self.grew |= _outline(result) != _outline(carried)
         return result
@@ -56,7 +59,7 @@ class Widening:
         if carried in self._varying and (low, high) == old:
             return carried
         self.grew = True
-        self._varying.add(result := dims.unknown((low, high)))
+        self._varying.add(result := dims.unknown((low, high), from_data=widest != _SIZES))
         return result
 
     def _without_trip_sizes(self, fact: Fact) -> Fact:
@@ -69,6 +72,18 @@ class Widening:
         if isinstance(fact, Maybe) and fact.content:
             return Maybe(fact.present, self._without_trip_sizes(fact.content))
         return fact
+
+
+def _of_any_trip(fact: Fact, start: int) -> Fact:
+    def renewed(dim: Dim) -> Dim:
+        return dims.unknown() if dims.born_since(dim, start) else dim
+
+    if isinstance(fact, Tensor):
+        return Tensor(fact.dtype, fact.shape and tuple(map(renewed, fact.shape)))
+    if isinstance(fact, Sequence):
+        items = fact.items and tuple(_of_any_trip(item, start) for item in fact.items)
+        return Sequence(renewed(fact.length), fact.pattern, items)
+    return UNKNOWN
 
 
 def _outline(fact: Fact | None) -> object:

@@ -108,11 +108,15 @@ def with_data(dtype: str | None, data: Array) -> Tensor:
     return Tensor(dtype, data.shape, data)
 
 
-def of_integers(dtype: str, shape: tuple[int, ...], items: Iterable[Dim | None]) -> Tensor:
+def of_integers(
+    dtype: str, shape: tuple[int, ...], items: Iterable[Dim | None], are_sizes: bool = False
+) -> Tensor:
     """An integer tensor. Items that are None, or that might wrap around, become unknown."""
     within = INTEGER_RANGES[dtype]
     data = np.empty(math.prod(shape), object)
-    data[:] = [item if item is not None and fits(item, within) else unknown(within) for item in items]
+    for index, item in enumerate(items):
+        is_exact = item is not None and ((are_sizes and isinstance(item, Expr)) or fits(item, within))
+        data[index] = item if is_exact else unknown(within, from_data=True)
     return with_data(dtype, data.reshape(shape))
 
 
@@ -137,7 +141,10 @@ def unknown_sizes(rank: int | None) -> Shape | None:
 
 def unknown_scalar(kind: str) -> Scalar:
     return Scalar(
-        kind, None if kind == "float" else unknown(INTEGER_RANGES["i1" if kind == "bool" else "si64"])
+        kind,
+        None
+        if kind == "float"
+        else unknown(INTEGER_RANGES["i1" if kind == "bool" else "si64"], from_data=True),
     )
 
 

@@ -10,6 +10,7 @@ import onnx
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import STRING, TO_ONNX
 from torch_mlir_fixup.ir.constants import Constant, Raw
+from torch_mlir_fixup.ir.schemas import signature_of
 from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType, Type
 
 
@@ -52,13 +53,21 @@ def _attribute_value(value: Any) -> Any:
 
 
 def make_node(
-    op: str, inputs: Iterable[str], outputs: Iterable[str], attrs: dict[str, Any]
+    op: str, inputs: Iterable[str], outputs: Iterable[str], attrs: dict[str, Any], original: Any = None
 ) -> onnx.NodeProto:
+    """`original` is the proto that the node was read from, if any."""
     node = onnx.NodeProto(op_type=op, input=inputs, output=outputs)
     for name, value in attrs.items():
         if name[0] != ".":
-            empty_as = onnx.AttributeProto.INTS if value == () else None
-            node.attribute.append(
-                onnx.helper.make_attribute(name, _attribute_value(value), attr_type=empty_as)
-            )
+            kind = _kind_of_list(op, name, original) if value == () else None
+            node.attribute.append(onnx.helper.make_attribute(name, _attribute_value(value), attr_type=kind))
     return node
+
+
+def _kind_of_list(op: str, name: str, original: Any) -> Any:
+    """An empty list does not tell what it is a list of."""
+    for attribute in getattr(original, "attribute", ()):
+        if attribute.name == name:
+            return attribute.type
+    signature = signature_of(op, onnx.defs.onnx_opset_version())
+    return getattr(onnx.AttributeProto, signature.attributes.get(name, "INTS") if signature else "INTS")

@@ -9,6 +9,7 @@ from typing import Any
 
 import onnx
 
+from torch_mlir_fixup.analysis.declared import declared_sizes
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.build.opsets import upgrade_opset
@@ -42,7 +43,11 @@ def import_onnx(
     # A branch that is invalid for these inputs has no types; the passes will prune it.
     with contextlib.suppress(Invalid, FixupError):
         analyze(function, decide=False)
+        written = {value: value.type for value in declared_sizes(function)}
         commit_types(function)
+        # The passes check these sizes, and keep them.
+        for value, type in written.items():
+            value.type = type
     _restore_declared_results(function, declared)
     write_program(program)
     return program.module

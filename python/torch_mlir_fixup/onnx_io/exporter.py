@@ -198,7 +198,7 @@ class _Exporter:
             graph.initializer.append(self._tensor(node.attrs["value"], self._name(node.results[0])))
             return None
         inputs, outputs = [self._names[value] for value in node.operands], list(map(self._name, node.results))
-        graph.node.append(make_node(node.op[5:], inputs, outputs, node.attrs))
+        graph.node.append(make_node(node.op[5:], inputs, outputs, node.attrs, node.proto))
         proto = graph.node[-1]
         proto.name, proto.domain = self._node_names.fresh(node.name or node.op[5:]), node.domain
         if isinstance(node.proto, onnx.NodeProto):

@@ -15,13 +15,15 @@ import onnx
 from torch_mlir import ir
 from torch_mlir.extras import onnx_importer as stock
 
+from torch_mlir_fixup.build.opsets import TARGET_OPSET
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.mlir_reader import new_context
 from torch_mlir_fixup.ir.provenance import note_provenance
 from torch_mlir_fixup.ir.types import UNTYPED, ListType, OptionalType, Size, TensorType, Type
 from torch_mlir_fixup.limits import MAX_NESTING
-from torch_mlir_fixup.onnx_io.loading import in_topological_order, inline_functions
+from torch_mlir_fixup.onnx_io.functions import inline_functions
+from torch_mlir_fixup.onnx_io.loading import in_topological_order
 from torch_mlir_fixup.onnx_io.tensors import TensorReader, dtype_of
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
@@ -30,14 +32,15 @@ _ANONYMOUS = {"", "?", "*", "-1", "none", "null", "unk", "unknown", "dynamic"}
 
 
 def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = None) -> Program:
-    versions = [entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS]
     if not model.graph.output or not model.opset_import:
         raise FixupError(
             f"{path or 'the model'} has no graph with outputs or no opset: it is truncated, or no ONNX model"
         )
     if model.functions:
         model = inline_functions(model)
-    graph = model.graph
+    # Of two entries for one domain, onnxruntime takes the last.
+    versions = [entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS]
+    graph, opset = model.graph, versions[-1] if versions else TARGET_OPSET
     body = _Importer(TensorReader(data_dir, path)).block(graph, ChainMap())
     body.terminator = "func.return"
     note_provenance(body)
@@ -50,7 +53,7 @@ def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = N
         body,
         [_type(output.type, output.name) for output in graph.output],
         [output.name for output in graph.output],
-        opset=versions[0] if versions else onnx.defs.onnx_opset_version(),
+        opset=opset,
         rank_zero_is_true=True,
         shell=module.body.operations[0].operation,
     )
@@ -103,36 +106,38 @@ class _Importer:
     def __init__(self, tensors: TensorReader) -> None:
         self._tensors = tensors
 
-    def block(self, graph: onnx.GraphProto, outer: ChainMap[str, Value]) -> Block:
+    def block(self, graph: onnx.GraphProto, outer: ChainMap[str, Value], passed: int = -1) -> Block:
+        """`passed` is the number of values that the node around a subgraph gives it."""
         if len(outer.maps) > MAX_NESTING:
             raise FixupError(
                 f"control flow is nested more than {MAX_NESTING} levels deep, which is the limit"
             )
-        if graph.sparse_initializer:
-            raise FixupError(
-                f"'{graph.sparse_initializer[0].values.name}' is a sparse initializer: store it dense"
-            )
         try:
-            return self._block(graph, graph.node, outer)
+            return self._block(graph, graph.node, outer, passed)
         except _Undefined as error:
             # onnxruntime also takes nodes that are out of order.
             if not any(error.name in node.output for node in graph.node):
                 raise
-            return self._block(graph, in_topological_order(graph), outer)
+            return self._block(graph, in_topological_order(graph), outer, passed)
 
     def _block(
-        self, graph: onnx.GraphProto, nodes: Iterable[onnx.NodeProto], outer: ChainMap[str, Value]
+        self,
+        graph: onnx.GraphProto,
+        nodes: Iterable[onnx.NodeProto],
+        outer: ChainMap[str, Value],
+        passed: int,
     ) -> Block:
         scope, block = outer.new_child(), Block()
-        is_main = len(outer.maps) == 1
+        # Old models list their initializers among the inputs, in subgraphs too.
+        takes_every_input = len(graph.input) == passed
         hints = {info.name: info.type for infos in (graph.value_info, graph.output) for info in infos}
-        for tensor in graph.initializer:
+        for tensor in (*graph.initializer, *map(self._tensors.dense, graph.sparse_initializer)):
             constant = self._tensors.constant(tensor, _text(tensor.name))
             scope[tensor.name] = value = Value(TensorType(constant.dtype, constant.shape), constant.name)
             block.nodes.append(node := Node("onnx.Constant", [], [value], {"value": constant}))
             node.name, node.proto = constant.name, tensor
         for info in graph.input:
-            if not (is_main and info.name in scope):
+            if takes_every_input or info.name not in scope.maps[0]:
                 scope[info.name] = arg = Value(_type(info.type, info.name), _text(info.name))
                 block.args.append(arg)
         for proto in nodes:
@@ -160,7 +165,11 @@ class _Importer:
         # Regions follow their attribute names in alphabetical order, as in the stock importer.
         for attribute in sorted(proto.attribute, key=lambda attribute: _text(attribute.name)):
             if attribute.type == attribute.GRAPH:
-                node.blocks.append(self.block(attribute.g, scope))
+                node.blocks.append(self.block(attribute.g, scope, len(operands)))
+            elif attribute.type == attribute.SPARSE_TENSOR and node.op == "onnx.Constant":
+                node.attrs["value"] = self._tensors.constant(
+                    self._tensors.dense(attribute.sparse_tensor), name
+                )
             elif attribute.name:
                 node.attrs[_text(attribute.name)] = self._attribute(attribute, node)
         for output, result in zip(outputs, results):
@@ -187,6 +196,12 @@ class _Importer:
             )
 
         return plain(None if attribute.ref_attr_name else onnx.helper.get_attribute_value(attribute))
+
+
+def import_nodes(nodes: list[onnx.NodeProto], inputs: dict[str, Value], outputs: list[str]) -> Block:
+    """A block for nodes that read these values, such as the body of a function."""
+    graph = onnx.GraphProto(node=nodes, output=[onnx.ValueInfoProto(name=name) for name in outputs])
+    return _Importer(TensorReader(Path(), None)).block(graph, ChainMap(inputs))
 
 
 def _lookup(scope: ChainMap[str, Value], name: str, reader: str) -> Value:

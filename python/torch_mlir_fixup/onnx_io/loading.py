@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import graphlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,18 +12,18 @@ import onnx.parser
 from google.protobuf.message import DecodeError
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.files import check_is_model, check_nesting, decode
+from torch_mlir_fixup.files import check_nesting, decode, read_model
 from torch_mlir_fixup.limits import MAX_PROTOBUF_NESTING
 
 
 def load_model(path: Path) -> onnx.ModelProto:
-    check_is_model(path)
+    data = read_model(path)
     try:
         if path.suffix.lower() in (".onnxtxt", ".onnxtext"):
-            text = decode(path.read_bytes())
+            text = decode(data)
             check_nesting(text.encode(), path)
             return onnx.parser.parse_model(text)
-        return onnx.load_model_from_string(path.read_bytes())
+        return onnx.load_model_from_string(data)
     except onnx.parser.ParseError as error:
         message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         lines = message.splitlines()
@@ -40,21 +41,6 @@ def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
         for attribute in node.attribute:
             if attribute.type == onnx.AttributeProto.GRAPH:
                 yield from nested_nodes(attribute.g.node)
-
-
-def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
-    import onnx.inliner
-
-    calls = {
-        (f.domain, f.name): {(n.domain, n.op_type) for n in nested_nodes(f.node)} for f in model.functions
-    }
-    try:
-        graphlib.TopologicalSorter(calls).prepare()
-        return onnx.inliner.inline_local_functions(model, convert_version=True)
-    except graphlib.CycleError as error:
-        raise FixupError(f"the model's function '{error.args[1][0][1]}' calls itself") from None
-    except (onnx.checker.ValidationError, RuntimeError) as error:
-        raise FixupError(f"cannot inline the model's functions: {error}") from None
 
 
 def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -92,8 +78,10 @@ def apply_stock_options(
     try:
         if opset_version:
             model = onnx.version_converter.convert_version(model, opset_version)
-        for node in nested_nodes(model.graph.node) if clear_domain else ():
-            node.ClearField("domain")
+        if clear_domain:
+            model = copy.deepcopy(model)
+            for node in nested_nodes(model.graph.node):
+                node.ClearField("domain")
         if expand_functions:
             # The stock importer never expands these two.
             kept = [("", "CastLike"), ("", "Range")]

@@ -7,6 +7,7 @@ import mmap
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from torch_mlir_fixup.errors import FixupError
@@ -45,6 +46,20 @@ class TensorReader:
             return raw
 
         return Constant(dtype, shape, read, name)
+
+    def dense(self, sparse: onnx.SparseTensorProto) -> onnx.TensorProto:
+        name = sparse.values.name
+        values, indices = (self.constant(part, name).array() for part in (sparse.values, sparse.indices))
+        if values is None or indices is None or math.prod(sparse.dims) * values.itemsize >= 2**31:
+            raise FixupError(f"sparse constant '{name}' is too large, or of a rare type: store it dense")
+        try:
+            array = np.zeros(tuple(sparse.dims), values.dtype)
+            array.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, array.shape)] = (
+                values
+            )
+        except (ValueError, IndexError):
+            raise FixupError(f"sparse constant '{name}' has indices that do not fit its shape") from None
+        return onnx.numpy_helper.from_array(array, name)
 
     def _external(self, tensor: onnx.TensorProto, name: str, size: int) -> Raw:
         entries = {entry.key: entry.value for entry in tensor.external_data}

@@ -1,149 +1,152 @@
-"""The stages of `torch-mlir-fixup`: read, repair, lower, check, write."""
+"""The stages of `torch-mlir-fixup`: read, repair, lower, compile, check, write."""
 
 from __future__ import annotations
 
 import argparse
 import json
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.files import BYTECODE, check_is_model, read_mlir, whole_file
+from torch_mlir_fixup.files import whole_file
 from torch_mlir_fixup.ir.graph import Program
-from torch_mlir_fixup.ir.mlir_reader import first_error, parse_module, read_program
+from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.passes.framework.assumptions import parse_pairs
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
+from torch_mlir_fixup.tools.extras import need
+from torch_mlir_fixup.tools.source import Source
 from torch_mlir_fixup.tools.terminal import Terminal
 
 
-def run(args: argparse.Namespace) -> int:
-    terminal, report = Terminal(args.quiet), Report()
-    writes_onnx = _suffix(args.output) == ".onnx"
-    wants_check = args.check or args.check_inputs
-    _check_flags(args, writes_onnx)
-    options: dict[str, Any] = {
-        "input_shapes": parse_pairs("input-shape", args.input_shape),
-        "dims": parse_pairs("dim", args.dim),
-        "input_values": parse_pairs("input-value", args.input_value),
-        "strict": args.strict,
-        "sink_budget": args.sink_budget,
-        "load": args.load,
-        "skip": args.skip,
-    }
-    runner = Runner(REPAIR if writes_onnx else PIPELINE, options)
-    checker = None
-    if wants_check:
+class Job:
+    """One run of the command. `folder` is scratch space."""
+
+    def __init__(self, args: argparse.Namespace, folder: Path) -> None:
+        self.args, self.folder = args, folder
+        self.source = Source(args)
+        self.terminal = Terminal(args.quiet)
+        self.report = Report()
+        self.format = Path(args.output).suffix.lower()
+        self.wants_check = bool(args.check or args.check_inputs)
+        self.compiles = self.format == ".vmfb" or (self.wants_check and self.format != ".onnx")
+        self.options: dict[str, Any] = {
+            "input_shapes": parse_pairs("input-shape", args.input_shape),
+            "dims": parse_pairs("dim", args.dim),
+            "input_values": parse_pairs("input-value", args.input_value),
+            "strict": args.strict,
+            "sink_budget": args.sink_budget,
+            "load": args.load,
+            "skip": args.skip,
+        }
+
+    def run(self) -> None:
+        self._check_flags()
+        runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options)
+        checker = self._checker() if self.wants_check else None
+        with self.terminal.stage(f"Reading {self.source.path.name}"):
+            program = self.source.program()
+        with self.terminal.stage("Repairing"):
+            runner.run(program, self.report)
+            module = None if self.format == ".onnx" else self._to_mlir(runner, program)
+        if self.args.to != "repaired":
+            module = self._lower(program, self.args.to)
+        self.terminal.show(self.report)
+        compiled = self._compile(program, module) if self.compiles else None
+        if checker:
+            reference = self.source.program()
+            Runner(REPAIR, self.options).run(reference, Report())
+            with self.terminal.stage("Checking"):
+                outcome = checker.run(self.source, reference, compiled)
+            self.terminal.say(outcome.lines)
+            if outcome.failure:
+                raise FixupError(outcome.failure)
+        with self.terminal.stage("Writing"):
+            self._write_all(program, module, compiled)
+
+    def _check_flags(self) -> None:
+        args = self.args
+        if self.format == ".onnx" and args.to != "repaired":
+            raise FixupError(f"ONNX output holds the repaired model, so it cannot go with --to {args.to}")
+        if self.format in (".onnxtxt", ".onnxtext"):
+            raise FixupError("the output must be an .mlir, .mlirbc, .onnx or .vmfb file")
+        if self.wants_check and self.source.is_mlir:
+            raise FixupError("--check runs the original in onnxruntime, so it needs an ONNX input")
+        if args.report and args.report.resolve() in (args.input.resolve(), Path(args.output).resolve()):
+            raise FixupError("--report would overwrite the input or the output")
+        if args.iree_flags and not self.compiles:
+            raise FixupError(f"{args.iree_flags[0]} is for iree-compile, so it needs -o FILE.vmfb or --check")
+        if self.format == ".vmfb":
+            need("-o FILE.vmfb", "iree", "iree", "iree.compiler")
+
+    def _checker(self) -> Any:
         from torch_mlir_fixup.tools.check import Checker
 
-        checker = Checker(args.check_inputs, None if writes_onnx else args.to)
-    with terminal.stage(f"Reading {args.input.name}"):
-        program = _read(args)
-    with terminal.stage("Repairing"):
-        runner.run(program, report)
-        module = None if writes_onnx else _to_mlir(runner, program, verify=not args.no_verify)
-    if args.to != "repaired":
+        return Checker(self.args.check_inputs, self.compiles)
+
+    def _to_mlir(self, runner: Runner, program: Program) -> Any:
+        runner.write(program)
+        try:
+            if not self.args.no_verify:
+                program.module.operation.verify()
+        except ir.MLIRError as error:
+            raise FixupError(f"the repaired module does not verify: {first_error(error)}") from None
+        return program.module
+
+    def _lower(self, program: Program, target: str) -> Any:
         from torch_mlir_fixup.lowering import lower
 
-        with terminal.stage(f"Lowering to {args.to}"):
-            module = lower(program, args.to, report, args.min_segment_size, args.no_fallback)
-    terminal.show(report)
-    if checker:
-        reference = _read(args)
-        Runner(REPAIR, options).run(reference, Report())
-        with terminal.stage("Checking"):
-            outcome = checker.run(args.input, args.data_dir, reference, module)
-        terminal.say(outcome.lines)
-        if outcome.failure:
-            raise FixupError(outcome.failure)
-    with terminal.stage("Writing"):
-        if args.report:
-            # Both files are opened before either is finished, so a bad path leaves neither.
-            with whole_file(args.report) as file:
-                file.write(json.dumps(report.to_dict(), indent=2).encode() + b"\n")
-                _write(args.output, program, module)
+        with self.terminal.stage(f"Lowering to {target}"):
+            return lower(program, target, self.report, self.args.min_segment_size, self.args.no_fallback)
+
+    def _compile(self, program: Program, module: Any) -> Path:
+        from torch_mlir_fixup.tools.iree.compiling import all_flags, compile_module
+
+        # IREE has a torch-mlir of its own, with other defects than those that the passes know.
+        lowered = self._lower(program, "torch") if self.args.to == "repaired" else module
+        flags = all_flags(self.report.iree_flags, self.args.iree_flags)
+        with self.terminal.stage("Compiling with IREE"):
+            return compile_module(lowered, self.args.to, flags, self.folder)
+
+    def _write_all(self, program: Program, module: Any, compiled: Path | None) -> None:
+        if not self.args.report:
+            self._write(program, module, compiled)
+            return
+        # Both files are opened before either is finished, so a bad path leaves neither.
+        with whole_file(self.args.report) as file:
+            file.write(json.dumps(self.report.to_dict(), indent=2).encode() + b"\n")
+            self._write(program, module, compiled)
+
+    def _write(self, program: Program, module: Any, compiled: Path | None) -> None:
+        output = Path(self.args.output)
+        if module is None:
+            from torch_mlir_fixup.onnx_io.exporter import save_onnx
+
+            save_onnx(program, output)
+        elif self.args.output == "-":
+            self._write_mlir(module, sys.stdout.buffer)
+            sys.stdout.flush()
+        elif compiled and self.format == ".vmfb":
+            with whole_file(output) as file, compiled.open("rb") as flatbuffer:
+                shutil.copyfileobj(flatbuffer, file)
         else:
-            _write(args.output, program, module)
-    return 0
+            with whole_file(output) as file:
+                self._write_mlir(module, file)
 
-
-def _suffix(path: str | Path) -> str:
-    return Path(path).suffix.lower()
-
-
-def _is_mlir(path: Path) -> bool:
-    return _suffix(path) in (".mlir", ".mlirbc")
-
-
-def _check_flags(args: argparse.Namespace, writes_onnx: bool) -> None:
-    if writes_onnx and args.to != "repaired":
-        raise FixupError(f"ONNX output holds the repaired model, so it cannot go with --to {args.to}")
-    if _suffix(args.output) in (".onnxtxt", ".onnxtext"):
-        raise FixupError("the output must be an .mlir, .mlirbc or .onnx file")
-    if (args.check or args.check_inputs) and _is_mlir(args.input):
-        raise FixupError("--check runs the original in onnxruntime, so it needs an ONNX input")
-    if args.report and args.report.resolve() in (args.input.resolve(), Path(args.output).resolve()):
-        raise FixupError("--report would overwrite the input or the output")
-
-
-def _read(args: argparse.Namespace) -> Program:
-    path: Path = args.input
-    check_is_model(path)
-    if _is_mlir(path):
-        return _read_mlir(path)
-    from torch_mlir_fixup.onnx_io.importer import import_program
-    from torch_mlir_fixup.onnx_io.loading import apply_stock_options, load_model
-
-    model = load_model(path)
-    if args.opset_version or args.clear_domain or args.disable_function_expansion_allowlist:
-        model = apply_stock_options(
-            model, args.opset_version, args.clear_domain, args.disable_function_expansion_allowlist
-        )
-    return import_program(model, args.data_dir or path.parent, path)
-
-
-def _read_mlir(path: Path) -> Program:
-    with path.open("rb") as file:
-        source = path if file.read(len(BYTECODE)) == BYTECODE else read_mlir(path)
-    try:
-        module = parse_module(source)
-    except FixupError as error:
-        raise FixupError(f"{path} is not valid MLIR: {error}") from None
-    program = read_program(module.operation)
-    program.module = module
-    if not program.functions:
-        raise FixupError(f"{path} holds no function")
-    return program
-
-
-def _to_mlir(runner: Runner, program: Program, verify: bool) -> Any:
-    runner.write(program)
-    try:
-        if verify:
-            program.module.operation.verify()
-    except ir.MLIRError as error:
-        raise FixupError(f"the repaired module does not verify: {first_error(error)}") from None
-    return program.module
-
-
-def _write(output: str, program: Program, module: Any) -> None:
-    def write_mlir(file: BinaryIO) -> None:
-        if _suffix(output) == ".mlirbc":
+    def _write_mlir(self, module: Any, file: BinaryIO) -> None:
+        if self.format == ".mlirbc":
             module.operation.write_bytecode(file)
         else:
             file.write(module.operation.get_asm(binary=True, assume_verified=True) + b"\n")
 
-    if module is None:
-        from torch_mlir_fixup.onnx_io.exporter import save_onnx
 
-        save_onnx(program, Path(output))
-    elif output == "-":
-        write_mlir(sys.stdout.buffer)
-        sys.stdout.flush()
-    else:
-        with whole_file(Path(output)) as file:
-            write_mlir(file)
+def run(args: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="fixup-") as folder:
+        Job(args, Path(folder)).run()
+    return 0

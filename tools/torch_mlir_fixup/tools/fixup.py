@@ -17,7 +17,9 @@ NAME = "torch-mlir-fixup"
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        NAME, description="Import a model for torch-mlir, and repair its control flow."
+        NAME,
+        description="Import a model for torch-mlir, and repair what would stop it or make it wrong.",
+        epilog="With .vmfb output or --check, each --iree-NAME=VALUE is passed on to iree-compile.",
     )
     add = parser.add_argument
     add("input", type=Path, metavar="INPUT", help="an .onnx, .onnxtxt, .mlir or .mlirbc file")
@@ -26,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
         "--output",
         default="-",
         metavar="OUTPUT",
-        help="an .mlir, .mlirbc or .onnx file (default: stdout)",
+        help="an .mlir, .mlirbc, .onnx or .vmfb file (default: stdout)",
     )
     add(
         "--to",
@@ -98,7 +100,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None, own_process: bool = False) -> int:
-    args = _parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else list(argv)
+    args = _parser().parse_args([word for word in words if not word.startswith("--iree-")])
+    args.iree_flags = [word for word in words if word.startswith("--iree-")]
 
     def body() -> int:
         from torch_mlir_fixup.ir.mlir_reader import skip_op_classes

@@ -60,6 +60,7 @@ class Terminal:
             else:
                 self.say(_indented(root, 0))
         self.say(f"note: {note}" for note in report.notes)
+        self.say(f"warning: {warning}" for warning in report.warnings)
 
 
 def _indented(line: _Line, depth: int) -> Iterator[str]:

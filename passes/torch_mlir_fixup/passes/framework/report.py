@@ -53,6 +53,7 @@ class Report:
     segments: list[Segment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     iree_flags: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     declined: list[Decline] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:

@@ -45,6 +45,7 @@ _TABLE = [
     Stage("repair", "sink-consumers", "Copy the ops after an If into branches of two ranks", ("budget",)),
     Stage("repair", "lower-sequences", "Turn sequences and optionals into tensors", _STRICT),
     Stage("repair", "value-semantics", "Thread mutable tensors and lists through If and Loop"),
+    Stage("repair", "keep-declared-sizes", "Check sizes that only a run can confirm", has_flag=False),
     Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
     Stage("repair", "infer-types", "Write the true type of every value", (), True),
     Stage("repair", "review-kept", "Report the control flow that stays, or refuse it", has_flag=False),
@@ -53,7 +54,9 @@ _TABLE = [
     Stage("convert", "safe-loops", "Rewrite a torch.prim.Loop that would be miscompiled"),
     Stage("convert", "convert-loop", "onnx.Loop to torch.prim.Loop", _STRICT),
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
-    Stage("workarounds.iree", "bounded-sizes", "Bound the tensors that cross control flow", _STRICT, True),
+    Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
+    Stage("workarounds.iree", "keep-float64", "Name the flag that keeps float64", has_flag=False),
+    Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
     Stage("convert", "convert-if", "onnx.If to torch.prim.If", (), True),
     Stage("targets", "flatten", "Unroll short loops, and turn cheap Ifs into selects"),
 ]
@@ -102,14 +105,20 @@ _CONVERT_LOOPS = Phase(
     repeats=True,
     only_with=("onnx.Loop", "onnx.Scan", "torch.prim.Loop"),
 )
-_LAST = Phase("bounded-sizes convert-if")
+_LAST = Phase("bounded-sizes keep-float64 keep-checks convert-if")
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, "sink_budget")
 
 PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"
 FLAGS = {
     PIPELINE: Flag(
         "Repair control flow, convert it, and work around upstream's defects",
-        (_PREPARE, Phase(f"{_ROUND} decompose", repeats=True), _FINISH, _CONVERT_LOOPS, _LAST),
+        (
+            _PREPARE,
+            Phase(f"{_ROUND} keep-declared-sizes decompose", repeats=True),
+            _FINISH,
+            _CONVERT_LOOPS,
+            _LAST,
+        ),
         _ALL_OPTIONS,
     ),
     REPAIR: Flag(

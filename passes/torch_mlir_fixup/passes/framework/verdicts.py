@@ -40,6 +40,10 @@ def _visit(unit: Unit, block: Block, prunes: dict[Node, Prune]) -> None:
 
 def _accept(unit: Unit, node: Node, verdict: Verdict) -> Prune:
     message = _check_message(unit, node, verdict) if verdict.needs_check else None
+    if verdict.trusts_names:
+        unit.note(
+            f"under --strict, {node.label} is pruned with no check, trusting that sizes of one name are equal"
+        )
     side = branch_name(verdict.taken)
     unit.record(node, "pruned", verdict.reason, proof=verdict.proof, branch=side, check=message)
     for inner in branch(node, not verdict.taken).walk():

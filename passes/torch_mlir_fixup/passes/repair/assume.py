@@ -83,6 +83,7 @@ def _assumed(unit: Unit) -> tuple[dict[Value, Type], dict[Value, Array | None]]:
     for name, text in options.dims.items():
         if (size := parse_size(text, f"--dim {name}")) is not None:
             sizes[name] = size
+    types = {arg: _with_sizes(type, sizes) for arg, type in types.items()}
     for name, shape in options.input_shapes.items():
         if arg := by_name.get(name):
             where = f"--input-shape {name}={shape}"
@@ -117,14 +118,14 @@ def _contradiction(where: str, type: Type) -> FixupError:
 
 
 def _narrowed(type: Type, shape: tuple[int | None, ...], sizes: dict[str, int], where: str) -> TensorType:
-    """Fixing a named size of one input fixes it in `sizes` for all."""
+    """Fixing a named size of one input fixes it in `sizes`, for all inputs that do not fix it themselves."""
     if not isinstance(type, TensorType) or (type.shape is not None and len(type.shape) != len(shape)):
         raise _contradiction(where, type)
     for old, new in zip(type.shape or (), shape):
         if new is not None and isinstance(old, int) and old != new:
             raise _contradiction(where, type)
-        if new is not None and isinstance(old, str) and sizes.setdefault(old, new) != new:
-            raise FixupError(f"{_contradiction(where, type)}, where '{old}' is already fixed at {sizes[old]}")
+        if new is not None and isinstance(old, str):
+            sizes.setdefault(old, new)
     return replace(
         type, shape=tuple(old if new is None else new for old, new in zip(type.shape or shape, shape))
     )

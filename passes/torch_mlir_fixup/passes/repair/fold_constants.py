@@ -47,12 +47,20 @@ def _fold(node: Node, build: Builder, findings: Findings) -> list[Value] | Decli
         return [build.constant(result) for result in node.results]
     if node.kind in _MAY_CHANGE_NOTHING and _has_one_type(node.operand(0).tensor, node.results[0].tensor):
         return [node.operand(0)]
+    if node.kind == "onnx.Resize" and _scales_by_one(node):
+        return [node.operand(0)]
     return _NEEDS_A_RUN if node.is_onnx else _simplify_torch(node, build)
 
 
 def _has_one_type(a: Tensor, b: Tensor) -> bool:
     is_known = a.dtype is not None and a.shape is not None
     return is_known and (a.dtype, a.shape) == (b.dtype, b.shape)
+
+
+def _scales_by_one(node: Node) -> bool:
+    scales = node.optional_operand(2)
+    factors = scales.tensor.constant if scales and not node.optional_operand(1) else None
+    return factors is not None and factors.size > 0 and bool((factors == 1).all())
 
 
 def _is_foldable(value: Value) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
+from torch_mlir_fixup.analysis.rules.indexing import is_never_empty, replace
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import TO_ONNX
-from torch_mlir_fixup.facts.values import is_constant
+from torch_mlir_fixup.facts.values import Shape, Tensor, is_constant
 from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
@@ -55,7 +56,30 @@ def _cast_like(node: Node, build: Builder) -> list[Value] | Declined:
     return build.keep(node)
 
 
+def _concat(node: Node, build: Builder) -> list[Value] | Declined:
+    """onnxruntime skips an empty operand, whatever its other sizes and its rank."""
+    parts, axis = [value for value in node.operands if value], node.attrs.get("axis", 0)
+    kept = [part for part in parts if not _adds_nothing(part.tensor, axis)]
+    if not kept or len(kept) == len(parts):
+        return _IS_PLAIN
+    rest = {_other_sizes(part.tensor, axis) for part in parts}
+    if len(rest) == 1 or not any(is_never_empty(part.tensor) for part in kept):
+        return _IS_PLAIN
+    node.operands = list(kept)
+    return build.keep(node)
+
+
+def _adds_nothing(part: Tensor, axis: int) -> bool:
+    shape = part.shape or ()
+    return -len(shape) <= axis < len(shape) and shape[axis] == 0
+
+
+def _other_sizes(part: Tensor, axis: int) -> Shape | None:
+    return replace(part.shape, axis % len(part.shape)) if part.shape else None
+
+
 _FORMS = {
+    "onnx.Concat": _concat,
     "onnx.Constant": _constant,
     "onnx.Gemm": _gemm,
     "onnx.CastLike": _cast_like,

@@ -30,6 +30,8 @@ class Call:
     knowledge: Knowledge = field(default_factory=Knowledge)
     # Set when the op has a precondition that neither holds nor fails for certain.
     unproven: bool = False
+    # Set when the facts are ONNX's word alone, which nothing has held against a runtime.
+    is_estimate: bool = False
 
     def given(self, index: int) -> bool:
         return index < len(self.facts) and self.facts[index] is not None

@@ -151,16 +151,16 @@ def _elementwise(call: Call) -> Fact:
         function = _fmod if call.node.attrs.get("fmod") else on_integers
         columns = [_spread(operand, sizes) for operand in operands]
         return of_integers(dtype, sizes, [function(*items) for items in zip(*columns)])
-    if (
-        on_floats
-        and source not in INTEGER_RANGES
-        and all(operand.constant is not None for operand in operands)
-    ):
+    if on_floats and source in ("f32", "f64") and all(map(_is_finite_constant, operands)):
         with np.errstate(all="ignore"):
-            return constant(
-                dtype, np.asarray(on_floats(*(operand.data for operand in operands)), TO_NUMPY[dtype])
-            )
+            data = np.asarray(on_floats(*(operand.data for operand in operands)), TO_NUMPY[dtype])
+        return constant(dtype, data)
     return result
+
+
+def _is_finite_constant(operand: Tensor) -> bool:
+    """Runtimes differ on what NaN and the infinities do."""
+    return operand.constant is not None and bool(np.isfinite(operand.constant).all())
 
 
 def _spread(operand: Tensor, sizes: tuple[int, ...]) -> list[Dim]:
@@ -223,7 +223,8 @@ def _reduce(call: Call) -> Fact | list[Fact]:
     items, fold = source.integers, _FOLDS.get(call.node.op)
     if source.dtype and fold and items is not None and len(axes) == rank and (items or fold is operator.mul):
         return of_integers(source.dtype, (1,) * len(shape), [reduce(fold, items) if items else 1])
-    if source.dtype and source.constant is not None and source.constant.size and call.node.op in _EXTREMES:
+    is_known = source.constant is not None and source.constant.size and _is_finite_constant(source)
+    if source.dtype and is_known and call.node.op in _EXTREMES:
         # The reference evaluator takes longer to load than most models take to repair.
         return constant(
             source.dtype,

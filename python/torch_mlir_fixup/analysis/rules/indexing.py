@@ -46,11 +46,16 @@ def _concat(call: Call) -> Fact:
 
 def concatenated(call: Call, parts: list[Tensor], axis: int) -> Tensor:
     dtype = next((part.dtype for part in parts if part.dtype), None)
-    shapes = [part.shape for part in parts if part.shape is not None]
-    if len({len(shape) for shape in shapes}) > 1:
+    # onnxruntime skips an empty operand, whatever its rank.
+    full_ranks = {part.rank for part in parts if is_never_empty(part)}
+    if len(full_ranks) > 1:
         raise call.invalid(f"rejects operands of different ranks: {', '.join(map(describe, parts))}")
-    if len(shapes) < len(parts):
+    ranks = {part.rank for part in parts}
+    if None in ranks:
         return Tensor(dtype, None)
+    if len(ranks) > 1:
+        return Tensor(dtype, unknown_sizes(full_ranks.pop()) if full_ranks else None)
+    shapes = [part.shape for part in parts if part.shape is not None]
     axis = call.axis(axis, len(shapes[0]))
     shape = tuple(
         sum(column) if index == axis else _shared_size(call, column, shapes)
@@ -61,6 +66,10 @@ def concatenated(call: Call, parts: list[Tensor], axis: int) -> Tensor:
     symbolic = any(part.constant is None for part in parts)
     arrays: list[Array] = [as_objects(part) if symbolic else np.asarray(part.data) for part in parts]
     return moved(Tensor(dtype, (), arrays[0]), shape, lambda *_: np.concatenate(arrays, axis))
+
+
+def is_never_empty(part: Tensor) -> bool:
+    return part.shape is not None and all(bounds(dim)[0] > 0 for dim in part.shape)
 
 
 def _shared_size(call: Call, column: tuple[Dim, ...], shapes: list[Shape]) -> Dim:

@@ -58,13 +58,13 @@ def _shape(call: Call) -> Fact:
     if shape is None:
         return Tensor("si64", (unknown(),))
     part = shape[call.int_attr("start", 0) : call.int_attr("end", len(shape))]
-    return of_integers("si64", (len(part),), part)
+    return of_integers("si64", (len(part),), part, are_sizes=True)
 
 
 @rule("Size")
 def _size(call: Call) -> Fact:
     shape = call.tensor(0).shape
-    return of_integers("si64", (), [unknown() if shape is None else ar.product(shape)])
+    return of_integers("si64", (), [unknown() if shape is None else ar.product(shape)], are_sizes=True)
 
 
 @rule("Reshape")

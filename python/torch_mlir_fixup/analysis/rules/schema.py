@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import math
-import re
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from torch_mlir_fixup.analysis.rules.call import Call
+from torch_mlir_fixup.analysis.rules.fuzzed import FUZZED
 from torch_mlir_fixup.facts import dims
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX, TO_NUMPY, TO_ONNX
-from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Tensor, constant, describe, is_constant
+from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Tensor, constant
 from torch_mlir_fixup.limits import MAX_FOLDED_ELEMENTS
 
 # Deterministic ops on which `onnx.reference` and onnxruntime agree.
 _EVALUATED_OPS = """ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor CumSum EyeLike
-    GatherElements GatherND Gemm IsInf IsNaN MatMul NonZero OneHot ReduceL1 ReduceL2 ReduceMax
-    ReduceMin ReduceProd ReduceSum ReduceSumSquare ScatterElements ScatterND Trilu Clip"""
+    GatherElements GatherND IsInf IsNaN MatMul NonZero OneHot ReduceL1 ReduceL2 ReduceMax
+    ReduceMin ReduceSum ReduceSumSquare ScatterElements ScatterND Trilu Clip"""
+_ARITHMETIC = {"BitShift", "CumSum", "MatMul", "ReduceL1", "ReduceL2", "ReduceSum", "ReduceSumSquare"}
 _EVALUATED = {f"onnx.{op}" for op in _EVALUATED_OPS.split()}
-# Inference errors about these concern what ONNX cannot infer, not what a runtime rejects.
-_NOT_ABOUT_VALIDITY = re.compile(
-    "expected to have (?!rank)|is null|data type|ParseData|not supported", re.IGNORECASE
-)
+# Sums and products of integers up to this size cannot overflow in a small tensor.
+_SMALL_INTEGER = 2**7
 
 # dtype, sizes with symbols numbered by first use, contents
 _Operand = tuple[str, tuple[int | str, ...] | None, bytes | None]
@@ -50,8 +49,7 @@ def infer_with_schema(call: Call) -> list[Fact] | None:
             return None
     attrs = tuple(item for item in node.attrs.items() if item[0][0] != ".")
     results = _infer(node.op[5:], call.opset, attrs, tuple(operands), len(node.results))
-    if isinstance(results, str):
-        raise call.invalid(f"rejects {', '.join(describe(fact) for fact in call.facts if fact)}: {results}")
+    call.is_estimate = node.op[5:] not in FUZZED
     by_name: dict[str | None, Dim] = {name: dim for dim, name in names.items()}
     facts: list[Fact] = []
     for result in results:
@@ -71,8 +69,8 @@ def _node_proto(op: str, attrs: tuple[tuple[str, Any], ...], given: list[bool], 
 @lru_cache(maxsize=4096)
 def _infer(
     op: str, opset: int, attrs: tuple[tuple[str, Any], ...], operands: tuple[_Operand | None, ...], count: int
-) -> tuple[_Result, ...] | str:
-    """The results, or why the operands are invalid."""
+) -> tuple[_Result, ...]:
+    """An error of ONNX's inference tells nothing: onnxruntime runs more than the spec allows."""
     import onnx
 
     types, contents = {}, {}
@@ -90,11 +88,14 @@ def _infer(
         inferred = onnx.shape_inference.infer_node_outputs(
             schema, node, types, contents, opset_imports=imports
         )
-    except onnx.shape_inference.InferenceError as error:
-        kind, _, reason = str(error).partition("] ")
-        is_proof = kind == "[ShapeInferenceError" and not _NOT_ABOUT_VALIDITY.search(reason)
-        return reason.strip() if is_proof else (None,) * count
-    except (onnx.defs.SchemaError, onnx.checker.ValidationError, ValueError, TypeError, RuntimeError):
+    except (
+        onnx.shape_inference.InferenceError,
+        onnx.defs.SchemaError,
+        onnx.checker.ValidationError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+    ):
         return (None,) * count
     return tuple(_result(inferred.get(name)) for name in node.output)
 
@@ -116,7 +117,7 @@ def with_evaluated_contents(call: Call, facts: list[Fact]) -> list[Fact]:
         call.node.op not in _EVALUATED
         or not isinstance(result, Tensor)
         or result.dtype not in TO_NUMPY
-        or not all(fact is None or is_constant(fact) for fact in call.facts)
+        or not all(fact is None or _is_tame(fact, call.node.op[5:]) for fact in call.facts)
         or math.prod(result.static_shape or ()) > MAX_FOLDED_ELEMENTS
         or (result.static_shape is None and call.node.op != "onnx.NonZero")
     ):
@@ -135,4 +136,17 @@ def with_evaluated_contents(call: Call, facts: list[Fact]) -> list[Fact]:
     agrees = (
         result.static_shape == data.shape if result.static_shape is not None else data.ndim == result.rank
     )
-    return [constant(result.dtype, data)] if agrees and data.size <= MAX_FOLDED_ELEMENTS else facts
+    is_usable = agrees and data.size <= MAX_FOLDED_ELEMENTS and np.isfinite(data).all()
+    return [constant(result.dtype, data)] if is_usable else facts
+
+
+def _is_tame(fact: Fact, op: str) -> bool:
+    """Runtimes differ on NaN, on infinities, on overflow, and on the precision of sums in 16 bits."""
+    data = fact.constant if isinstance(fact, Tensor) else None
+    if data is None or not np.isfinite(data).all():
+        return False
+    if op not in _ARITHMETIC:
+        return True
+    return data.itemsize >= 4 and (
+        data.dtype.kind == "f" or bool((abs(data.astype(float)) <= _SMALL_INTEGER).all())
+    )

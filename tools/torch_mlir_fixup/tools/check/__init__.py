@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import importlib.util
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -24,6 +22,8 @@ from torch_mlir_fixup.tools.check.runners import (
     run_with_coverage,
     with_sign_of,
 )
+from torch_mlir_fixup.tools.extras import need
+from torch_mlir_fixup.tools.source import Source
 
 
 @dataclass
@@ -33,21 +33,19 @@ class Outcome:
 
 
 class Checker:
-    """`form` is the `--to` of a result that runs in IREE, or None for ONNX output."""
-
-    def __init__(self, input_files: list[Path], form: str | None) -> None:
-        for package in ["onnxruntime", *(["iree", "iree.compiler", "iree.runtime"] if form else [])]:
-            if not importlib.util.find_spec(package):
-                raise FixupError(
-                    f'--check needs {package}: run `pip install ".[check]"` '
-                    "in the checkout of torch-mlir-fixup"
-                )
-        self._form = form
+    def __init__(self, input_files: list[Path], uses_iree: bool) -> None:
+        need("--check", "check", "onnxruntime", *(["iree", "iree.compiler", "iree.runtime"] * uses_iree))
         self._given = {path: read_feed(path) for path in input_files}
 
-    def run(self, source: Path, data_dir: Path | None, repaired: Program, module: Any) -> Outcome:
+    def run(self, source: Source, repaired: Program, compiled: Path | None) -> Outcome:
+        """Without a compiled module, the repaired model runs in onnxruntime."""
+        with tempfile.TemporaryDirectory() as folder:
+            return self._run(source, repaired, compiled, Path(folder))
+
+    def _run(self, source: Source, repaired: Program, compiled: Path | None, folder: Path) -> Outcome:
         [function] = repaired.functions
-        original = Original(source, data_dir)
+        (folder / "original.onnx").write_bytes(source.model.SerializeToString())
+        original = Original(folder / "original.onnx", source.data_dir)
         frozen = {name: array for name, array in function.frozen.items() if array is not None}
         errors: list[RunFailure] = []
 
@@ -71,12 +69,11 @@ class Checker:
                 "give inputs that it takes with --check-inputs FILE.npz"
             )
         feeds, wanted = [feed for feed, _ in runs], [want for _, want in runs]
-        with tempfile.TemporaryDirectory() as folder:
-            got, unreached = run_with_coverage(repaired, feeds, Path(folder))
-            if self._form:
-                got = run_in_iree(module, self._form, feeds, Path(folder))
+        got, unreached = run_with_coverage(repaired, feeds, folder)
+        if compiled:
+            got = run_in_iree(compiled, feeds)
         outcome = _compare(function.output_names, feeds, got, wanted)
-        outcome.lines.insert(0, f"check: {len(runs)} runs in {'IREE' if self._form else 'onnxruntime'}")
+        outcome.lines.insert(0, f"check: {len(runs)} runs in {'IREE' if compiled else 'onnxruntime'}")
         if len(runs) < len(self._given):
             outcome.lines.append(f"  {len(self._given) - len(runs)} input files skipped: the original fails")
         outcome.lines += [f"  no input reached {branch}" for branch in unreached]

@@ -7,16 +7,20 @@ import signal
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from torch_mlir_fixup.tools.check.feeds import Feed
 from torch_mlir_fixup.tools.check.runners import Outputs, RunFailure, open_session, try_run
 
-_session = cache(open_session)
+
+@cache
+def _session(path: Path, data_dir: Path) -> Any:
+    return open_session(path.read_bytes(), data_dir)
 
 
-def _run(path: Path, data_dir: Path | None, feed: Feed) -> Outputs | RunFailure:
+def _run(path: Path, data_dir: Path, feed: Feed) -> Outputs | RunFailure:
     session = _session(path, data_dir)
     outputs = try_run(session, feed)
     for info, array in zip(session.get_outputs(), [] if isinstance(outputs, RunFailure) else outputs):
@@ -33,7 +37,7 @@ def _new_process() -> ProcessPoolExecutor:
 
 
 class Original:
-    def __init__(self, path: Path, data_dir: Path | None) -> None:
+    def __init__(self, path: Path, data_dir: Path) -> None:
         self._model, self._process = (path, data_dir), _new_process()
 
     def run(self, feed: Feed) -> Outputs | RunFailure:

@@ -10,25 +10,14 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from torch_mlir import ir
-from torch_mlir.passmanager import PassManager
-
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Program
-from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.limits import CHECK_SECONDS_PER_RUN
 from torch_mlir_fixup.tools.check.feeds import Feed
 
 Outputs = list[Array]
-IREE_FLAGS = [
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=generic",
-    "--iree-input-demote-f64-to-f32=false",
-]
-# IREE rejects the wheel's TOSA syntax.
-_TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
+IREE_CHILD = Path(__file__).parent.with_name("iree") / "child.py"
 
 
 class RunFailure(str):
@@ -39,23 +28,20 @@ def _brief(error: object) -> str:
     return " ".join(str(error).split())[:400]
 
 
-def open_session(path: Path, data_dir: Path | None = None, profile: Path | None = None) -> Any:
+def open_session(model: bytes, data_dir: Path, profile: Path | None = None) -> Any:
     import onnxruntime as ort
-
-    from torch_mlir_fixup.onnx_io.loading import load_model
 
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
     folder = "session.model_external_initializers_file_folder_path"
-    options.add_session_config_entry(folder, str((data_dir or path.parent).resolve()))
-    model = load_model(path).SerializeToString()
+    options.add_session_config_entry(folder, str(data_dir.resolve()))
     try:
         return ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no base class.
         raise FixupError(
-            f"--check compared nothing: onnxruntime rejects {path.name}: {_brief(error)}"
+            f"--check compared nothing: onnxruntime rejects the model: {_brief(error)}"
         ) from None
 
 
@@ -96,8 +82,7 @@ def run_with_coverage(
             markers[f"{marker}_kernel_time"] = f"the {side.name.replace('_', ' ')} of If '{node.name}'"
             side.g.node.append(onnx.helper.make_node("Identity", [side.g.output[0].name], [marker], marker))
             side.g.output[0].name = marker
-    onnx.save(model, path)
-    session = open_session(path, profile=folder / "profile")
+    session = open_session(model.SerializeToString(), folder, profile=folder / "profile")
     results = [try_run(session, feed) for feed in feeds]
     seen = {event["name"] for event in json.loads(Path(session.end_profiling()).read_bytes(), strict=False)}
     return results, [branch for marker, branch in markers.items() if marker not in seen]
@@ -109,37 +94,8 @@ def with_sign_of(wanted: Array, found: Array) -> Array:
     return found.view(wanted.dtype) if is_unsigned else found
 
 
-def compile_for_iree(module: Any, form: str, folder: Path) -> Path:
-    from iree.compiler import CompilerToolError, compile_str
-
-    op = module.operation
-    if form == "tosa":
-        try:
-            PassManager.parse(f"builtin.module(func.func({_TOSA_TO_LINALG},canonicalize))", op.context).run(
-                op := op.clone().operation
-            )
-        except ir.MLIRError as error:
-            raise FixupError(f"--check compared nothing: cannot lower TOSA: {first_error(error)}") from None
-    # Text, because the two projects' bytecode need not agree.
-    source, path = op.get_asm(binary=True, assume_verified=True), folder / "model.vmfb"
-    try:
-        compile_str(source, output_file=str(path), extra_args=IREE_FLAGS)
-    except CompilerToolError as error:
-        reason = next((line for line in str(error).splitlines() if "error:" in line), "it crashed")
-        raise FixupError(
-            f"--check compared nothing: IREE cannot compile the result: {_brief(reason)}\n"
-            "  with -o FILE.onnx, the repair is checked in onnxruntime"
-        ) from None
-    return path
-
-
-def run_in_iree(module: Any, form: str, feeds: list[Feed], folder: Path) -> list[Outputs | RunFailure]:
-    command: list[str | Path] = [
-        sys.executable,
-        "-P",
-        Path(__file__).with_name("iree_child.py"),
-        compile_for_iree(module, form, folder),
-    ]
+def run_in_iree(compiled: Path, feeds: list[Feed]) -> list[Outputs | RunFailure]:
+    command: list[str | Path] = [sys.executable, "-P", IREE_CHILD, compiled]
     seconds = CHECK_SECONDS_PER_RUN * len(feeds)
     try:
         arguments = pickle.dumps([list(feed.values()) for feed in feeds])

@@ -1,0 +1,1 @@
+"""Compiling with IREE, and running the result."""

@@ -1,0 +1,74 @@
+"""Runs `iree-compile`, for `-o model.vmfb` and for `--check` alike."""
+
+from __future__ import annotations
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from torch_mlir import ir
+from torch_mlir.passmanager import PassManager
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.ir.mlir_reader import first_error
+from torch_mlir_fixup.native import failure_of
+
+THIS_CPU = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+]
+_OTHER_TARGETS = {"--iree-hal-target-backends", "--iree-hal-target-device"}
+_OTHER_CPUS = {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
+# IREE rejects the wheel's TOSA syntax.
+_TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
+
+
+def flag_name(flag: str) -> str:
+    return flag.partition("=")[0]
+
+
+def all_flags(needed: Sequence[str], given: Sequence[str]) -> list[str]:
+    """This machine's CPU and the flags that the model needs, unless the user's say otherwise."""
+    taken = set(map(flag_name, given))
+    if taken & _OTHER_TARGETS:
+        taken |= {"--iree-hal-target-device", "--iree-hal-local-target-device-backends"}
+        if "--iree-hal-target-device=local" in given:
+            taken.discard("--iree-hal-local-target-device-backends")
+    if taken & _OTHER_CPUS:
+        taken.add("--iree-llvmcpu-target-cpu")
+    return [flag for flag in (*THIS_CPU, *needed) if flag_name(flag) not in taken] + list(given)
+
+
+def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -> Path:
+    """`form` is what `--to` made of the module. A failure names the node, through its location."""
+    from iree.compiler.tools.binaries import find_tool
+
+    op = _without_tosa(module) if form == "tosa" else module.operation
+    source, compiled = folder / "model.mlir", folder / "model.vmfb"
+    # Text, because the two projects' bytecode need not agree.
+    with source.open("wb") as file:
+        op.print(file=file, binary=True, enable_debug_info=True, assume_verified=True)
+    command = [
+        find_tool("iree-compile"),
+        *flags,
+        "--mlir-print-op-on-diagnostic=false",
+        source,
+        "-o",
+        compiled,
+    ]
+    done = subprocess.run(command, capture_output=True, check=False)
+    source.unlink()
+    if done.returncode:
+        raise failure_of("iree-compile", "iree-compile", done.stderr, done.returncode)
+    return compiled
+
+
+def _without_tosa(module: Any) -> Any:
+    op = module.operation.clone().operation
+    try:
+        PassManager.parse(f"builtin.module(func.func({_TOSA_TO_LINALG},canonicalize))", op.context).run(op)
+    except ir.MLIRError as error:
+        raise FixupError(f"cannot lower TOSA for IREE: {first_error(error)}") from None
+    return op
