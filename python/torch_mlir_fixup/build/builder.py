@@ -24,6 +24,7 @@ from torch_mlir_fixup.ir.types import (
     TensorType,
     Type,
     fact_of,
+    parse_type,
     same_in_mlir,
     type_of,
 )
@@ -154,6 +155,9 @@ class Builder:
         return self.add(
             f"torch.constant.{fact.kind}", [], [Value(type_of(fact) or INT, fact=fact)], value=value
         ).results[0]
+
+    def text(self, value: str) -> Value:
+        return self.torch("constant.str", parse_type("!torch.str"), value=value)
 
     def int_list(self, *items: Value | int) -> Value:
         return self.torch("prim.ListConstruct", ListType(INT), *items)

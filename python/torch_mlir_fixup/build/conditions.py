@@ -50,6 +50,16 @@ def refuse(problem: str, way_out: str = "write this form of the op in a file for
     raise Refusal(f"cannot compile {node.label}: {problem}\n  way out: {way_out}", node.location)
 
 
+def as_declared(result: Tensor) -> Tensor:
+    """`result` with the static sizes that the model declares for the node, where only a run confirms them."""
+    declared = current().node.results[0].tensor.static_shape
+    if declared is None or result.is_static or result.rank != len(declared):
+        return result
+    for axis, size in enumerate(declared):
+        keep_error(result.size(axis) == size, f"its result must have the declared sizes {list(declared)}")
+    return result.reshape(*declared)
+
+
 def _all_of(condition: Tensor) -> Tensor:
     condition = condition.to("i1")
     if all(dim == 1 for dim in condition.dims):

@@ -37,6 +37,16 @@ class Surroundings:
             found.update(v for v in node.results if reads_constants or v.tensor.constant is not None)
         return found
 
+    @cached_property
+    def from_sizes(self) -> set[Value]:
+        """The values that follow from constants and sizes alone."""
+        found: set[Value] = set()
+        for node in self._body.walk():
+            reads_no_data = not node.blocks and found.issuperset(filter(None, node.operands))
+            if reads_no_data or node.kind in ("onnx.Shape", "onnx.Size"):
+                found.update(node.results)
+        return found
+
 
 @dataclass
 class Trace:

@@ -41,6 +41,9 @@ FROM_ONNX = {number: dtype for dtype, number in TO_ONNX.items()}
 TO_NUMPY = {dtype: name for dtype, (_, name) in _TABLE.items() if name}
 FROM_NUMPY = {name: dtype for dtype, name in TO_NUMPY.items()}
 
+# PyTorch's numbers for the types that torch-mlir knows by number.
+TORCH_DTYPES = {"ui8": 0, "si8": 1, "si16": 2, "si32": 3, "si64": 4, "f16": 5, "f32": 6, "f64": 7, "i1": 11}
+
 INTEGER_RANGES: dict[str | None, Bounds] = {
     "i1": (0, 1),
     **{f"si{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},

@@ -79,6 +79,11 @@ class Node:
         for result in self.results:
             result.producer = self
 
+    def inherit(self, like: Node) -> None:
+        """Become a part of what replaces `like`."""
+        self.name, self.location, self.within = like.name, like.location, like.within
+        self.after_control_flow, self.made_by, self.proto = like.after_control_flow, like.made_by, None
+
     @property
     def is_onnx(self) -> bool:
         return self.op.startswith("onnx.")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import onnx
 
+from torch_mlir_fixup.build.opsets import TARGET_OPSET
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import MAX_INLINED_OPS, MAX_NESTING
 from torch_mlir_fixup.onnx_io.loading import nested_nodes
@@ -26,6 +27,10 @@ def inline_functions(model: onnx.ModelProto) -> onnx.ModelProto:
         imported = {entry.domain.removeprefix("ai.onnx") for entry in inlined.opset_import}
         missing = [e for e in function.opset_import if e.domain.removeprefix("ai.onnx") not in imported]
         inlined.opset_import.extend(missing)
+    for entry in inlined.opset_import[len(model.opset_import) :]:
+        if entry.domain in ("", "ai.onnx"):
+            # Without a standard opset of its own, a model runs under onnxruntime's newest.
+            entry.version = max(entry.version, TARGET_OPSET)
     _Inliner(functions).inline_in(inlined.graph)
     return inlined
 

@@ -22,8 +22,8 @@ from torch_mlir_fixup.ir.types import UNTYPED, type_of
 
 # These go by which sizes are equal, and a converted loop hides that.
 _RUN_ONCE = ("dynamic-broadcast",)
-# Only the TOSA and StableHLO routes need these, and ask for them by name.
-_ON_REQUEST = ("nearest-upsample",)
+# Only the TOSA and StableHLO routes need the first. In the pipeline, host-sizes does the work of the others.
+_ON_REQUEST = ("nearest-upsample", "empty-reshape", "flat-reshape")
 
 
 @cache

@@ -23,6 +23,8 @@ class _Decomposer:
     def __init__(self, unit: Unit) -> None:
         self._unit, self._opset = unit, unit.function.opset
         self._applied = {flag.removeprefix("fixup-") for flag in unit.function.applied}
+        # Ours go by which sizes are equal, and that is lost once they are torch integers.
+        self._ours_are_done = "host-sizes" in self._applied
         self._around = Surroundings(unit.function.body, unit.findings, unit.options.strict)
 
     @cached_property
@@ -33,6 +35,8 @@ class _Decomposer:
     def replace(self, node: Node, before: list[Node]) -> Sequence[Value] | None:
         for decomposition in self._unit.library.candidates(node, self._opset):
             if decomposition.name in self._applied or node.made_by[-1:] == (decomposition,):
+                continue
+            if self._ours_are_done and decomposition.is_built_in:
                 continue
             try:
                 expansion = expand(decomposition, node, self._opset, self._around)

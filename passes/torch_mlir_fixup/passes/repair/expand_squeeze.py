@@ -18,8 +18,8 @@ def run(unit: Unit) -> bool:
     def expand(node: Node, build: Builder) -> list[Value] | Declined:
         if node not in guessed and node.results[0].tensor.shape is not None:
             return Declined("its rank is known")
-        if not unit.had_control_flow:
-            return Declined("the model has no control flow")
+        if not unit.had_control_flow and node in guessed:
+            return Declined("the model declares its rank, and has no control flow")
         return _expand(node, build)
 
     return unit.rewrite(expand, "onnx.Squeeze")

@@ -25,7 +25,9 @@ def _product(build: Builder, factors: list[Value]) -> Value:
 
 
 def _sum_before(build: Builder, items: Value, position: Value) -> Value:
-    return build.reduce("ReduceSum", build.onnx("Slice", items, [0], position), [0])
+    # IREE cannot compile a ReduceSum to one element that it has fused with a Gather.
+    running = build.onnx("CumSum", build.onnx("Concat", [0], items, axis=0), 0)
+    return build.onnx("Gather", running, position)
 
 
 def _reshape(build: Builder, tensor: Value, sizes: list[Value]) -> Value:

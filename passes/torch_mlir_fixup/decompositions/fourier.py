@@ -1,0 +1,96 @@
+"""Fourier transforms as products with their basis. The work grows with the square of the length."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from torch_mlir_fixup.build.arrays import arange, for_axis, maximum, number, stack, where
+from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
+from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
+from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.decompositions import decomposes, op, require
+
+_LONGEST_STORED_BASIS = 2048
+# The real part, and the imaginary one if there is any.
+Complex = tuple[Tensor, Tensor | None]
+
+
+def _basis(inputs: Size, outputs: Size, length: Size, dtype: str) -> tuple[Tensor, Tensor]:
+    """The cosines and sines, [inputs, outputs]."""
+    is_static = isinstance(inputs, int) and isinstance(outputs, int)
+    if is_static and isinstance(length, int) and length <= _LONGEST_STORED_BASIS:
+        assert isinstance(inputs, int) and isinstance(outputs, int)
+        angles = np.outer(np.arange(inputs), np.arange(outputs)) % length * (2 * np.pi / length)
+        return tensor(np.cos(angles).round(15), dtype), tensor(np.sin(angles).round(15), dtype)
+    turns = arange(inputs)[:, None] * arange(outputs) % maximum(length, 1)
+    radians = turns.to(dtype) * (2 * np.pi / tensor(length, dtype))
+    return op.Cos(radians), op.Sin(radians)
+
+
+def _transformed(x: Complex, outputs: Size, length: Size, is_inverse: bool) -> Tensor:
+    """Along the last axis. The two parts of the result lie along a new one."""
+    real, imaginary = x
+    cos, sin = _basis(real.size(-1), outputs, length, real.dtype)
+    sin = sin if is_inverse else 0 - sin
+    result = real @ stack([cos, sin], 2).flatten(1)
+    if imaginary is not None:
+        result = result + imaginary @ stack([0 - sin, cos], 2).flatten(1)
+    result = result.split_axis(-1, outputs, 2)
+    return result / tensor(length, real.dtype) if is_inverse else result
+
+
+def _parts(x: Tensor) -> Complex:
+    require(x.dims[-1] in (1, 2), "only a run tells whether its signal is complex")
+    return x[..., 0], x[..., 1] if x.dims[-1] == 2 else None
+
+
+@decomposes("DFT", because="torch-mlir lowers only some of its forms")
+def dft(
+    x: Tensor,
+    given_length: Tensor | None,
+    axis_operand: Tensor | None,
+    *,
+    inverse: int,
+    onesided: int,
+    axis: int | None = None,
+) -> Tensor:
+    is_to_real = inverse and onesided
+
+    def compute(known: int) -> Tensor:
+        signal = x.move_axis(known, -2)
+        size = signal.size(-2)
+        length = maximum(2 * (size - 1), 0) if is_to_real else size
+        length = length if given_length is None else maximum(number(given_length), 0)
+        half = length // 2 + 1
+        signal = signal.cut(-2, 0, half if is_to_real else length)
+        if is_to_real:
+            # Each frequency but the first and the middle one stands for its mirror image, too.
+            index = arange(signal.size(-2))[:, None]
+            signal = signal * op.Where((index == 0) | (2 * index == length), 1.0, 2.0).to(x.dtype)
+        result = _transformed(
+            _parts(signal), half if onesided and not inverse else length, length, bool(inverse)
+        )
+        return (result[..., :1] if is_to_real else result).move_axis(-2, known)
+
+    default = 1 if current().build.opset < 20 else -2
+    chosen = number(axis_operand) if axis_operand is not None else default if axis is None else axis
+    # A negative axis counts the axis of the two parts.
+    return as_declared(for_axis(where(chosen < 0, chosen + x.rank, chosen), x.rank - 1, compute))
+
+
+@decomposes("STFT", because="torch-mlir lowers only some of its forms")
+def stft(
+    x: Tensor, step: Tensor, window: Tensor | None, frame_length: Tensor | None, *, onesided: int
+) -> Tensor:
+    if window is not None:
+        length = window.size(0)
+    elif frame_length is not None:
+        length = maximum(number(frame_length), 0)
+    else:
+        decline("it has neither a window nor a frame length")
+    stride = maximum(number(step), 1)
+    keep_error(x.size(1) >= length, "its signal must be as long as a frame")
+    starts = arange(maximum(x.size(1) - length, 0) // stride + 1) * stride
+    frames = (x[..., None] if x.rank == 2 else x).take(starts[:, None] + arange(length), 1)
+    frames = frames if window is None else frames * window[:, None]
+    return as_declared(_transformed(_parts(frames), length // 2 + 1 if onesided else length, length, False))

@@ -1,0 +1,62 @@
+"""Scatters that torch-mlir cannot lower."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.build.arrays import arange, full, pad
+from torch_mlir_fixup.build.conditions import decline
+from torch_mlir_fixup.build.tensors import Tensor, product, tensor
+from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.facts.values import Tensor as Fact
+from torch_mlir_fixup.ir.types import UNTYPED, type_of
+
+
+@decomposes("ScatterND", because="torch-mlir lowers only some depths of its indices")
+def scatter_nd(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    depth = indices.static_size(-1)
+    if depth is None:
+        decline("the depth of its indices is dynamic")
+    count, width = product(indices.shape[:-1]), product(data.shape[depth:])
+    tuples, rows = indices.reshape(count, depth), full([count], 0, "si64")
+    for axis in range(depth):
+        index, size = tuples[:, axis], data.size(axis)
+        rows = rows * size + op.Where(index < 0, index + size, index)
+    places = (rows[:, None] * width + arange(width)).flatten()
+    flat = op.ScatterElements(data.flatten(), places, updates.reshape(places.size(0)), reduction=reduction)
+    return flat.reshape(*data.shape)
+
+
+@decomposes("ScatterElements", because="torch-mlir lacks this reduction for it")
+def scatter_extreme(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
+    require(reduction in ("max", "min"), "it does not keep an extreme")
+    require(data.dtype != "ui64", "it is of 64 bits without a sign")
+    dtype = "si64" if data.dtype.startswith("ui") else data.dtype
+    places = op.Where(indices < 0, indices + tensor(data.size(axis), indices.dtype), indices).to("si64")
+    build, source = current().build, data.to(dtype).value
+    operands = (
+        source,
+        axis % data.rank,
+        places.value,
+        updates.to(dtype).value,
+        build.text(f"a{reduction}"),
+        True,
+    )
+    result = build.torch("aten.scatter_reduce.two", type_of(source.fact) or UNTYPED, *operands)
+    result.fact = Fact(dtype, data.dims)
+    return Tensor(result).to(data.dtype)
+
+
+@decomposes("ScatterElements", because="IREE lets two scatters share a buffer, or puts one on the stack")
+def scatter_in_place(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
+    """IREE computes a tensor that reads no other anew for each user, and later merges the copies again. It also
+    fuses a scatter into a Pad behind it. A padded copy of the data, and a Gather of the result, avoid both.
+    """
+    require(not data.is_static, "its data is static")
+    require(not current().node.made_by or not _is_padded(data), "its data has a buffer of its own")
+    places = op.Where(indices < 0, indices + tensor(data.size(axis), indices.dtype), indices)
+    result = op.ScatterElements(pad(data, {axis: (0, 1)}), places, updates, axis=axis, reduction=reduction)
+    return result.take(arange(data.size(axis)), axis)
+
+
+def _is_padded(data: Tensor) -> bool:
+    return bool(data.value.producer and data.value.producer.kind == "onnx.Pad")

@@ -1,0 +1,73 @@
+"""Ops that pick elements by their values."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from torch_mlir_fixup.build.arrays import arange, maximum, number, stack
+from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.ordering import best_first, true_positions
+from torch_mlir_fixup.build.tensors import Tensor, product
+from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.decompositions import decomposes, op
+from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
+
+
+@decomposes("NonZero", because="IREE gives two of them one buffer, and torch-mlir's has no form for a scalar")
+def non_zero(x: Tensor) -> Tensor:
+    found = true_positions((x if x.dtype == "i1" else x != 0).flatten())
+    coordinates = []
+    for axis in range(x.rank - 1, 0, -1):
+        size = maximum(x.size(axis), 1)
+        rest = found / size
+        coordinates.append(found - rest * size)
+        found = rest
+    return stack([found, *reversed(coordinates)], 0)
+
+
+@decomposes("Compress", because="torch-mlir lowers it to invalid IR")
+def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
+    x = x.flatten() if axis is None else x
+    return x.take(true_positions(condition[: x.size(axis or 0)]), axis or 0)
+
+
+@decomposes("TopK", because="IREE sorts in quadratic time on the stack, and can overflow it")
+def top_k(x: Tensor, k: Tensor, *, axis: int, largest: int, sorted: int) -> tuple[Tensor, Tensor]:
+    count = maximum(number(k), 0)
+    declared = current().node.results[0].tensor.shape
+    if declared and isinstance(declared[axis], int):
+        count = declared[axis]
+    keep_error(count <= x.size(axis), "k must not exceed the size of its axis")
+    last = x.move_axis(axis, -1)
+    rows = last.reshape(product(last.shape[:-1]), last.size(-1))
+    found = best_first(_keys(rows, bool(largest)), count)
+    values = op.GatherElements(rows, found, axis=1)
+    values, found = (y.reshape(*last.shape[:-1], count).move_axis(-1, axis) for y in (values, found))
+    return values, found
+
+
+def _keys(x: Tensor, largest: bool) -> Tensor:
+    """An order with no ties to NaN, in which the wanted elements are the largest."""
+    if x.is_integer:
+        return x if largest else INTEGER_RANGES[x.dtype][0] + INTEGER_RANGES[x.dtype][1] - x
+    return op.Where(op.IsNaN(x), np.inf if largest else -np.inf, x if largest else x * -1)
+
+
+@decomposes("Unique", because="torch-mlir cannot lower it")
+def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    x = x.flatten() if axis is None else x
+    items = x.move_axis(axis or 0, 0)
+    rows = items.reshape(items.size(0), product(items.shape[1:]))
+    places, width = arange(rows.size(0)), rows.size(1)
+    own, other = rows[:, None], rows[None]
+    # Two rows are ordered by the first column in which they differ.
+    first_less = op.Where(other < own, arange(width), width).min(2)
+    first_greater = op.Where(other > own, arange(width), width).min(2)
+    is_equal = first_less == first_greater
+    first_equal = op.Where(is_equal, places, rows.size(0)).min(1)
+    is_first = first_equal == places
+    precedes = first_less < first_greater if sorted else first_equal < first_equal[:, None]
+    inverse = (precedes & is_first).to("si64").sum(1)
+    is_member = inverse == arange(op.Max(is_first.to("si64").sum(), 0))[:, None]
+    indices = op.Where(is_member & is_first, places, 0).sum(1)
+    return x.take(indices, axis or 0), indices, inverse, is_member.to("si64").sum(1)

@@ -1,0 +1,195 @@
+"""Computes dynamic sizes as `torch.int`s, and hands them to the ops that take sizes.
+
+torch-mlir leaves most arithmetic on sizes in tensors. IREE then runs a kernel for each step, loses track of
+which sizes are equal, and fails or shares buffers. torch-mlir also guesses how a dynamic Reshape maps its
+axes, and fails on an empty tensor, on a -1 that comes at run time, and on an empty Range.
+
+%n = Mul(Gather(Shape(%x), 0), 2)   =>   %n = NumToTensor(mul.int(size.int(%x, 0), 2))
+Reshape(%x : [B,T,8], [B*T,2,4])    =>   split_dim(collapse(%x, 0, 1), 1, 2)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.host_integers import HostIntegers
+from torch_mlir_fixup.build.regrouping import groups_of, regroup
+from torch_mlir_fixup.facts import arithmetic as ar
+from torch_mlir_fixup.facts.dims import Dim, Expr, bounds
+from torch_mlir_fixup.facts.dtypes import TORCH_DTYPES
+from torch_mlir_fixup.facts.values import Shape, single_integer
+from torch_mlir_fixup.ir.edits import substitute
+from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.types import BOOL, TensorType
+from torch_mlir_fixup.passes.framework.unit import Unit
+
+NAME = "fixup-host-sizes"
+
+
+def run(unit: Unit) -> bool:
+    function = unit.function
+    if not function.opset or NAME in function.applied or not _has_dynamic_sizes(function.body):
+        return False
+    unit.commit_types()
+    replaced: dict[Value, Value] = {}
+    _Rewriter(unit, HostIntegers(), replaced).block(function.body)
+    if replaced:
+        substitute(function.body, replaced)
+        # A later analysis cannot tell from the torch ops which sizes are equal.
+        function.applied = (*function.applied, NAME)
+    return bool(replaced)
+
+
+def _has_dynamic_sizes(body: Block) -> bool:
+    values = [*body.args, *(value for node in body.walk() for value in node.results)]
+    return any(isinstance(value.type, TensorType) and not value.type.is_static for value in values)
+
+
+class _Rewriter:
+    def __init__(self, unit: Unit, integers: HostIntegers, replaced: dict[Value, Value]) -> None:
+        self._unit, self._integers, self._replaced = unit, integers, replaced
+
+    def block(self, block: Block) -> None:
+        self._integers.learn(block.args)
+        nodes: list[Node] = []
+        for node in block.nodes:
+            for inner in node.blocks:
+                _Rewriter(self._unit, HostIntegers(self._integers), self._replaced).block(inner)
+            build = Builder(nodes, node, self._unit.function.opset)
+            new = self._replacement(node, build) if len(node.results) == 1 and not node.blocks else None
+            if new is None:
+                nodes.append(node)
+            else:
+                [old] = node.results
+                self._replaced[old] = build.cast(new, old.type)
+            self._integers.learn(node.results)
+        block.nodes[:] = nodes
+
+    def _replacement(self, node: Node, build: Builder) -> Value | None:
+        if node.op == "torch.aten.Bool.Tensor":
+            truth = single_integer(node.operand(0).fact)
+            if isinstance(truth, Expr) and bounds(truth)[0] >= 0 and self._integers.knows(truth):
+                return build.torch("aten.gt.int", BOOL, self._integers.make(build, truth), 0)
+        result = node.results[0].tensor
+        if not node.is_onnx or result.shape is None or result.dtype is None:
+            return None
+        items = result.integers if result.dtype == "si64" and len(result.shape) < 2 else None
+        if items and result.constant is None and all(map(self._integers.knows, items)):
+            return self._tensor_of(build, items, len(result.shape))
+        if node.kind == "onnx.Reshape":
+            return self._reshape(node, build)
+        if node.kind == "onnx.ConstantOfShape" and result.static_shape is None:
+            return self._constant_of_shape(node, build)
+        if node.kind == "onnx.Range" and result.static_shape is None:
+            return self._range(node, build)
+        return None
+
+    def _tensor_of(self, build: Builder, items: Sequence[Dim], rank: int) -> Value:
+        made = [self._integers.make(build, item) for item in items]
+        if not rank:
+            return build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), made[0])
+        return build.torch(
+            "aten.tensor", TensorType("si64", (len(made),)), build.int_list(*made), None, None, False
+        )
+
+    def _elements(self, build: Builder, vector: Value) -> list[Dim] | None:
+        items = vector.tensor.integers
+        for index, item in enumerate(items or ()):
+            self._integers.read(build, item, vector, index)
+        return items
+
+    def _full(self, build: Builder, sizes: Sequence[Dim], filler: float, dtype: str) -> Value:
+        type = TensorType(dtype, tuple(size if isinstance(size, int) else None for size in sizes))
+        made = build.int_list(*(self._integers.make(build, size) for size in sizes))
+        if filler in (0, 1):
+            # Only these two become a fill. IREE gives two scatters into any other constant one buffer.
+            name = "aten.ones" if filler else "aten.zeros"
+            return build.torch(name, type, made, TORCH_DTYPES[dtype], None, None, None)
+        return build.torch(
+            "aten.full", type, made, build.literal(filler), TORCH_DTYPES[dtype], None, None, None
+        )
+
+    def _constant_of_shape(self, node: Node, build: Builder) -> Value | None:
+        value, dtype = node.attrs.get("value"), node.results[0].tensor.dtype
+        filler = value.array() if value else None
+        if dtype not in TORCH_DTYPES or (value and filler is None):
+            return None
+        sizes = self._elements(build, node.operand(0))
+        if sizes is None:
+            return None
+        for size in sizes:
+            self._keep_error(build, node, ar.at_least(size, 0), "its sizes must not be negative")
+        number = 0 if filler is None else filler.item()
+        return self._full(build, list(map(ar.as_size, sizes)), number + 0, dtype)
+
+    def _range(self, node: Node, build: Builder) -> Value | None:
+        start, _, step = (node.operand(index) for index in range(3))
+        dtype, (count,) = start.tensor.dtype, node.results[0].tensor.shape or (0,)
+        if not isinstance(single_integer(step.fact), int) or any(v and v.tensor.rank for v in node.operands):
+            return None
+        if None in [self._elements(build, bound) for bound in (start, node.operand(1))]:
+            return None
+        if dtype not in TORCH_DTYPES or not self._integers.knows(count):
+            return None
+        type, length = TensorType(dtype, (None,)), self._integers.make(build, count)
+        result = build.torch("aten.arange", type, length, TORCH_DTYPES[dtype], None, None, None)
+        first, stride = (single_integer(value.fact) or 0 for value in (start, step))
+        if stride != 1:
+            result = build.torch("aten.mul.Scalar", type, result, self._integers.make(build, stride))
+        if first != 0:
+            result = build.torch("aten.add.Scalar", type, result, self._integers.make(build, first), 1)
+        return result
+
+    def _reshape(self, node: Node, build: Builder) -> Value | None:
+        x, found = node.operand(0), node.results[0].tensor
+        source, result = x.tensor.shape, found.shape
+        if source is None or result is None or found.dtype is None:
+            return None
+        is_static = x.tensor.static_shape is not None and found.static_shape is not None
+        if is_static and node.operand(1).tensor.constant is not None:
+            return None
+        if not all(map(self._integers.knows, result)):
+            target = self._elements(build, node.operand(1))
+            if target is None:
+                return None
+            resolved = _resolved(source, target, zero_copies=not node.attrs.get("allowzero"))
+            result = tuple(old if isinstance(old, int) else new for old, new in zip(result, resolved))
+            if not all(map(self._integers.knows, result)):
+                return None
+        requirement = "its result must have as many elements as its operand"
+        if 0 in source or 0 in result:
+            self._keep_equal(build, node, source, result, requirement)
+            return self._full(build, result, 0, found.dtype) if found.dtype in TORCH_DTYPES else None
+        if not source or not result:
+            self._keep_equal(build, node, source, result, requirement)
+            ones = TensorType(found.dtype, (1,) * len(source))
+            return build.torch(
+                "aten.view",
+                TensorType(found.dtype, (1,) * len(result)),
+                build.cast(x, ones),
+                build.int_list(*[1] * len(result)),
+            )
+        groups = groups_of(source, result)
+        for before, after in groups:
+            self._keep_equal(build, node, before, after, requirement)
+        return regroup(build, self._integers, x, groups)
+
+    def _keep_equal(self, build: Builder, node: Node, a: Shape, b: Shape, requirement: str) -> None:
+        self._keep_error(build, node, ar.equal(ar.product(a), ar.product(b)), requirement)
+
+    def _keep_error(self, build: Builder, node: Node, holds: Dim, requirement: str) -> None:
+        """No result rests on such a check: it only keeps an error of the original an error."""
+        if holds != 1 and not self._unit.options.strict and self._integers.knows(holds):
+            truth = build.torch("aten.gt.int", BOOL, self._integers.make(build, holds), 0)
+            build.check(truth, f"{node.label}: {requirement}")
+
+
+def _resolved(source: Shape, target: list[Dim], zero_copies: bool) -> Shape:
+    """The sizes that a target stands for, whose 0 and -1 may only show at run time."""
+    sizes = list(target)
+    for axis, size in enumerate(source[: len(target)] if zero_copies else ()):
+        sizes[axis] = ar.select(ar.equal(target[axis], 0), size, target[axis])
+    known = ar.product(ar.select(ar.less(size, 0), 1, size) for size in sizes)
+    rest = ar.as_size(ar.floor_div(ar.product(source), ar.maximum(known, 1)))
+    return tuple(ar.select(ar.less(size, 0), rest, ar.as_size(size)) for size in sizes)
