@@ -1,5 +1,6 @@
 """One row of the table: a small model, and what a decomposition must do with it."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +10,7 @@ from support.running import parse
 
 # The symbolic sizes of a model take these in turn, a row for each run.
 SIZES = [(3, 5, 4, 6, 2, 7), (1, 1, 1, 1, 1, 1), (2, 9, 7, 1, 8, 3), (0, 4, 3, 2, 2, 2)]
-DOMAINS = ', "com.microsoft": 1'
+DOMAINS = ', "com.microsoft": 1, "ai.onnx.ml": 3'
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class Row:
     # For each run, sizes by their symbolic names and values of inputs. The rest is random.
     runs: list[dict] = field(default_factory=list)
     tolerance: float = 1e-4
+    # What else repairs the model, and so must be skipped to show the defect.
+    also_skip: tuple[str, ...] = ()
 
     def model(self):
-        header = f'<ir_version: 10, opset_import: ["": {self.opset}{DOMAINS * ("com.micro" in self.graph)}]>'
+        header = f'<ir_version: 10, opset_import: ["": {self.opset}{DOMAINS}]>'
         model = parse(f"{header} main {self.graph}")
         inputs, rng = model.graph.input, np.random.default_rng(9)
         for info in [info for info in inputs if info.name[0].isupper()]:
@@ -62,4 +65,17 @@ def _random(info, given, rng):
         low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize == 1 else (0, 3)
         return np.asarray(rng.integers(low, high, shape, endpoint=True), dtype)
     data = rng.standard_normal(shape)
+    if "scale" in info.name.lower():
+        data = 0.01 + abs(data) / 20
     return np.asarray(data > 0 if dtype.kind == "b" else data, dtype)
+
+
+def one(op, inputs, results=1, constants=""):
+    """The text of a graph that gives all its inputs to one op. `_` stands for an operand that is left out."""
+    declared = [item.strip() for item in re.split(r",(?![^\[]*\])", inputs)]
+    operands = ", ".join('""' if item == "_" else item.split()[-1] for item in declared)
+    names = ", ".join(f"y{index}" for index in range(results))
+    signature = ", ".join(item for item in declared if " " in item)
+    return (
+        f"({signature}) => ({names}) {f'<{constants}>' if constants else ''} {{{names} = {op} ({operands})}}"
+    )

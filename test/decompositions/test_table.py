@@ -9,13 +9,15 @@ from decompositions import table
 from support.oracle import ask_onnxruntime
 from support.running import CompileError, assert_same, lower, run_iree, to_mlir
 from torch_mlir_fixup.decompositions.framework.library import built_in
-from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.passes import Report
 
 FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
 ROWS = [row for file in FILES for row in file.ROWS]
-# It reads the torch backend form, which no ONNX text gives. See test_upstream_defects.py.
-TESTED_ELSEWHERE = {"nearest-upsample"}
+# The pipeline does not run these: the first is for other targets, and the rest only have a flag.
+TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape"}
+# IREE is right without these. They are faster, or avoid an assertion that only other backends keep.
+NO_DEFECT_IN_IREE = {"global-pool", "reciprocal"}
 
 
 def rows(wanted):
@@ -28,10 +30,10 @@ def outcome(row, **options):
     answers = ask_onnxruntime(model, feeds)
     runs = [(feed, want) for feed, want in zip(feeds, answers) if isinstance(want, list)]
     assert len(runs) >= max(len(row.runs), 1), answers
-    mlir = to_mlir(model, report, **options)
     try:
+        mlir = to_mlir(model, report, **options)
         results = run_iree(lower(mlir), [feed for feed, _ in runs], *report.iree_flags)
-    except (NativeFailure, CompileError) as error:
+    except (FixupError, CompileError) as error:
         return "rejected", str(error)[:900], report
     for got, (feed, want) in zip(results, runs):
         shapes = [array.shape for array in feed.values()]
@@ -60,10 +62,11 @@ def test_declines(row):
 
 @rows(lambda row: row.upstream)
 def test_upstream_still_needs_it(row):
-    verdict, details, _ = outcome(row, skip=[row.name])
+    verdict, details, _ = outcome(row, skip=[row.name, *row.also_skip])
     assert verdict == row.upstream, f"if upstream is fixed, remove {row.name}: {details}"
 
 
 def test_every_decomposition_is_in_the_table():
     names = {decomposition.name for decomposition in built_in()} - TESTED_ELSEWHERE
-    assert names == {row.name for row in ROWS if row.upstream}
+    assert names == {row.name for row in ROWS if not row.declines}
+    assert names - NO_DEFECT_IN_IREE == {row.name for row in ROWS if row.upstream}

@@ -38,13 +38,14 @@ def tf_idf_vectorizer(
             for gap in range(1, 2 if length == 1 else max_skip_count + 2):
                 counts = counts + _occurrences(texts, tensor(grams), gap)
         columns += [counts] if len(grams) else []
-    sources = np.full(max(ngram_indexes) + 1, len(ngram_indexes))
-    sources[list(ngram_indexes)] = np.arange(len(ngram_indexes))
-    result = pad(concat(columns, 1), {1: (0, 1)}).take(sources, 1)
+    result = concat(columns, 1)
     if mode == "IDF":
         result = op.Min(result, 1)
     if weights and mode != "TF":
         result = result * np.array(weights, np.float32)
+    sources = np.full(max(ngram_indexes) + 1, len(ngram_indexes))
+    sources[list(ngram_indexes)] = np.arange(len(ngram_indexes))
+    result = pad(result, {1: (0, 1)}).take(sources, 1)
     return result[0] if x.rank == 1 else result
 
 

@@ -19,7 +19,6 @@ _NOT_LOWERED = """AffineGrid Attention CausalConvWithState CenterCropPad GroupNo
     SoftmaxCrossEntropyLoss Swish BlackmanWindow HammingWindow HannWindow"""
 
 
-@decomposes(*_NOT_LOWERED.split(), because="torch-mlir lowers some or all of its forms wrongly or not at all")
 def function_body(*operands: Tensor | None, **_: Any) -> list[Tensor | None]:
     from torch_mlir_fixup.onnx_io.functions import instantiate
     from torch_mlir_fixup.onnx_io.importer import import_nodes
@@ -32,6 +31,13 @@ def function_body(*operands: Tensor | None, **_: Any) -> list[Tensor | None]:
     _adopt(body)
     results = iter(body.outputs)
     return [Tensor(next(results)) if name else None for name in call.output]
+
+
+# One registration for each, since one body may hold another of these ops.
+for _name in _NOT_LOWERED.split():
+    decomposes(_name, because="torch-mlir lowers some or all of its forms wrongly or not at all")(
+        function_body
+    )
 
 
 def _call_proto(node: Node, operands: Sequence[Tensor | None]) -> Any:

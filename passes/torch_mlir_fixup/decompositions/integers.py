@@ -30,7 +30,9 @@ def integer_cast(x: Tensor, *, to: int, **_: Any) -> Tensor:
     dtype = FROM_ONNX.get(to)
     require(dtype in _TORCH_DTYPES or (dtype == "ui8" and not x.is_integer), "torch-mlir has this cast")
     if not x.is_integer:
-        return x.to("si64" if dtype in ("ui32", "ui64") else "si32").to(dtype)
+        x = x.to("si64" if dtype in ("ui32", "ui64") else "si32")
+    if dtype == "ui8":
+        return x.to(dtype)
     fact = Fact(dtype, x.dims)
     result: Value = current().build.torch(
         "aten.to.dtype", type_of(fact) or UNTYPED, x.value, _TORCH_DTYPES[str(dtype)], False, False, None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
-from torch_mlir_fixup.build.arrays import arange, flip, for_axis, full, lowest, maximum, number, pad
+from torch_mlir_fixup.build.arrays import arange, flip, for_axis, full, lowest, maximum, number, pad, stored
 from torch_mlir_fixup.build.conditions import as_declared, decline
 from torch_mlir_fixup.build.loops import choose
 from torch_mlir_fixup.build.tensors import Size, Tensor, emit, product, tensor

@@ -70,16 +70,15 @@ def resize(
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     chosen = [axis % x.rank for axis in axes or range(x.rank)]
     planned = _plan(x, chosen, roi if crops else None, scales, sizes, keep_aspect_ratio_policy)
-    # onnxruntime copies its operand if no size changes, whatever the scales say.
+    # onnxruntime copies its operand if no size changes, and leaves an axis of scale 1 alone.
     changes: Any = reduce(operator.or_, [axis.before != axis.after for axis in planned])
     blend = _Blend(mode, cubic_coeff_a, bool(exclude_outside), bool(antialias))
     result, is_outside = x, None
     for axis in reversed(planned):
-        if _stays(axis):
+        if axis.scale.constant == 1:
             continue
         at = axis.positions(coordinate_transformation_mode)
-        moves = tensor(changes) if crops else (axis.scale != 1) & tensor(changes)
-        at = op.Where(moves, at, arange(axis.after, "f32"))
+        at = op.Where((axis.scale != 1) & tensor(changes), at, arange(axis.after, "f32"))
         if mode == "nearest":
             result = result.take(_within(_nearest(at, nearest_mode), axis), axis.index)
         else:
@@ -127,11 +126,6 @@ def _scaled(size: Size, scale: Tensor) -> Size:
         if denominator == 1 or (numerator == 1 and denominator <= 2**10):
             return size * numerator // denominator
     return _whole(tensor(size, "f32") * scale)
-
-
-def _stays(axis: _Axis) -> bool:
-    known = [tensor(part).constant for part in (axis.scale, axis.start, axis.end)]
-    return known == [1, 0, 1]
 
 
 def _within(places: Tensor, axis: _Axis) -> Tensor:

@@ -48,8 +48,9 @@ def scatter_extreme(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int
 
 @decomposes("ScatterElements", because="IREE lets two scatters share a buffer, or puts one on the stack")
 def scatter_in_place(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
-    """IREE computes a tensor that reads no other anew for each user, and later merges the copies again. It also
-    fuses a scatter into a Pad behind it. A padded copy of the data, and a Gather of the result, avoid both.
+    """IREE computes a tensor that reads no other anew for each user, and later merges the copies again.
+
+    It also fuses a scatter into a Pad behind it. A padded copy, and a Gather of the result, avoid both.
     """
     require(not data.is_static, "its data is static")
     require(not current().node.made_by or not _is_padded(data), "its data has a buffer of its own")

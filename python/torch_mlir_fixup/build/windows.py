@@ -61,7 +61,7 @@ def windows_of(
         before: Size = 0
         after: Size = 0
         if auto_pad.startswith("SAME"):
-            # onnxruntime pads a pool as if it had no dilation, and by a negative amount where that fits.
+            # onnxruntime pads a pool as if it had no dilation.
             total = (ceil_div(size, stride) - 1) * stride + (taps if is_pool else span) - size
             total = maximum(total, 0)
             before = (total + (auto_pad == "SAME_LOWER") * 1) // 2

@@ -2,7 +2,6 @@ from decompositions.row import Row
 
 PAD = "(float[N] x) => (float[?] y) <int64[2] p = {2, 1}> {y = Pad <mode = %s> (x, p)}"
 SQUEEZE = "(float[M,%s] x) => (float[M] y) <int64[1] one = {1}> {y = Squeeze(x, one)}"
-RESHAPE = "(float[N,M] x) => (float[%s] y) <int64[2] t = {%s}> {y = Reshape(x, t)}"
 STRIDED = (
     "(float[1,2,%d] x, float[3,2,3] W) => (float[1,3,?] y) {y = Conv <strides = [2], pads = [1, 1]> (x, W)}"
 )
@@ -17,15 +16,6 @@ ROWS = [
     Row("reflect-pad", PAD % '"constant"', declines="does not reflect"),
     Row("dynamic-squeeze", SQUEEZE % "N", "rejected", runs=[{"M": m, "N": 1} for m in (0, 1, 3)]),
     Row("dynamic-squeeze", SQUEEZE % 1, declines="axes are static"),
-    Row(
-        "empty-reshape",
-        """(float[N,4] x) => (float[N,2,2] y) <int64[2] rest = {2, 2}> {
-        n = Shape <end = 1> (x) t = Concat <axis = 0> (n, rest) y = Reshape(x, t) }""",
-        "fails",
-    ),
-    Row("empty-reshape", RESHAPE % ("?,?", "0, -1"), declines="may hold -1"),
-    Row("flat-reshape", RESHAPE % ("?,1", "-1, 1"), "wrong"),
-    Row("flat-reshape", RESHAPE % ("?,?", "0, -1"), declines="nothing to guess"),
     Row("strided-conv", STRIDED % 2, "rejected"),
     Row("strided-conv", STRIDED % 5, declines="several windows"),
     Row("negated-slice", ROTATED, "wrong", runs=[{"N": 3}, {"N": 2}]),
@@ -41,6 +31,7 @@ ROWS = [
         "constant-scatter",
         "(int64[N] x) => (int64[N] y) <int64[1] i = {0}, int64[1] u = {7}> {y = ScatterElements(x, i, u)}",
         "wrong",
+        also_skip=("scatter-in-place",),
     ),
     Row(
         "constant-scatter",

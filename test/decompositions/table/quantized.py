@@ -1,0 +1,109 @@
+"""Products are of two unsigned operands: with a signed one, onnxruntime saturates on some processors."""
+
+from decompositions.row import Row, one
+
+
+def scaled(name, shape):
+    capital = name.upper()
+    return f"uint8[{shape}] {name}, float {capital}_SCALE, uint8 {capital}_ZERO"
+
+
+RESULT = "scale, uint8 ZERO"
+WIDE = "float scale = {3.7}"
+FINE = "float scale = {0.037}"
+MS = "com.microsoft."
+IMAGES = [{"N": 2, "H": 5}, {"N": 1, "H": 3}]
+BLOCKS = "float[N,4] x, float[N,2] scale, int8[N,2] zero"
+
+ROWS = [
+    Row("quantize-linear", one("QuantizeLinear", "float[N,3] x, float[3] SCALE, uint8[3] ZERO"), "rejected"),
+    Row("quantize-linear", one("QuantizeLinear <block_size = 2>", BLOCKS), opset=21, runs=[{"N": 3}]),
+    Row("dequantize-linear", one("DequantizeLinear", "uint8[N,9] x, float[9] SCALE, uint8[9] ZERO"), "wrong"),
+    Row(
+        "dequantize-linear",
+        one("DequantizeLinear", "w, float scale", constants="int4[3] w = {-113, 5}"),
+        opset=21,
+    ),
+    Row(
+        "dynamic-quantize-linear",
+        one("DynamicQuantizeLinear", "float[N] x", 3),
+        "wrong",
+        runs=[{"N": 9}, {"x": [0, 0]}, {"x": [-3, -1]}],
+    ),
+    Row("mat-mul-integer", one("MatMulInteger", "uint8[N,2,300] x, uint8[300,2] W"), "wrong"),
+    Row(
+        "q-linear-mat-mul",
+        one("QLinearMatMul", f"{scaled('a', '2,3,4')}, {scaled('b', '2,4,2')}, {RESULT}", 1, WIDE),
+        "wrong",
+    ),
+    Row(
+        "conv-integer",
+        one("ConvInteger <pads = [1, 2], strides = [2]>", "uint8[N,400,H] x, uint8[2,400,3] W, uint8 ZERO"),
+        "rejected",
+        runs=IMAGES,
+    ),
+    Row(
+        "q-linear-conv",
+        one(
+            'QLinearConv <group = 2, auto_pad = "SAME_UPPER">',
+            f"{scaled('x', 'N,4,H,3')}, uint8[2,2,2,2] W, float[2] W_SCALE, uint8 W_ZERO, "
+            f"{RESULT}, int32[2] B",
+            1,
+            WIDE,
+        ),
+        "rejected",
+        runs=IMAGES,
+    ),
+    Row(
+        "q-linear",
+        one(MS + "QLinearMul", f"{scaled('a', 'N,3')}, {scaled('b', '3')}, {RESULT}", 1, FINE),
+        "rejected",
+    ),
+    Row("q-linear", one(MS + "QLinearSigmoid", f"{scaled('a', 'N,3')}, {RESULT}", 1, FINE)),
+    Row(
+        "q-linear",
+        one(
+            MS + "QLinearGlobalAveragePool <channels_last = 1>",
+            f"{scaled('a', '2,3,3,2')}, {RESULT}",
+            1,
+            FINE,
+        ),
+    ),
+    Row(
+        "q-linear",
+        one(
+            MS + "QLinearConcat <axis = 1>", f"{RESULT}, {scaled('a', '2,3')}, {scaled('b', '2,1')}", 1, FINE
+        ),
+    ),
+    Row(
+        "q-gemm",
+        one(MS + "QGemm <transB = 1>", f"{scaled('a', 'N,3')}, {scaled('b', '2,3')}, int32[2] C"),
+        "rejected",
+    ),
+    Row(
+        "mat-mul-integer-to-float",
+        one(
+            MS + "MatMulIntegerToFloat",
+            "uint8[N,3] a, uint8[3,2] B, float A_SCALE, float[2] B_SCALE, uint8 A_ZERO",
+        ),
+        "rejected",
+    ),
+    Row(
+        "dynamic-quantize-mat-mul",
+        one(MS + "DynamicQuantizeMatMul", f"float[N,3] a, {scaled('b', '3,2')}"),
+        "rejected",
+    ),
+    Row(
+        "mat-mul-n-bits",
+        one(
+            MS + "MatMulNBits <K = 40, N = 3, bits = 4, block_size = 16>",
+            "float[M,40] a, uint8[3,3,8] B, float[9] SCALES, uint8[6] ZEROS",
+        ),
+        "rejected",
+    ),
+    Row(
+        "gather-block-quantized",
+        one(MS + "GatherBlockQuantized <block_size = 16>", "uint8[4,16] W, int64[N] i, float[4,2] SCALES"),
+        "rejected",
+    ),
+]
