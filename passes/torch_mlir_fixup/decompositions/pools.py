@@ -87,12 +87,6 @@ def lp_pool(x: Tensor, *, kernel_shape: Sequence[int], p: int, **attrs: Any) -> 
     return (mean * math.prod(kernel_shape)) ** (1 / p)
 
 
-@decomposes("GlobalMaxPool", "GlobalAveragePool", because="IREE runs a pool much slower than a reduction")
-def global_pool(x: Tensor) -> Tensor:
-    kind = "Max" if current().node.op == "onnx.GlobalMaxPool" else "Mean"
-    return x.reduce(kind, range(2, x.rank), keepdims=True)
-
-
 @decomposes("MaxUnpool", because="torch-mlir cannot lower it")
 def max_unpool(
     x: Tensor,

@@ -95,3 +95,21 @@ def patches(x: Tensor, windows: Sequence[Window], value: Operand = 0) -> Tensor:
         x = x.take(window.positions().T, window.axis)
     taps = range(2, x.rank, 2)
     return x.transpose(0, 1, *taps, *(axis + 1 for axis in taps))
+
+
+def shifted_views(x: Tensor, windows: Sequence[Window], shift: int = 0) -> list[Tensor]:
+    """For each tap, what it sees of a padded `x` in every window. `shift` moves the axes."""
+    views = [x]
+    for window in windows:
+        last = (window.count - 1) * window.stride + 1
+        starts = range(0, window.taps * window.dilation, window.dilation)
+        axis = window.axis + shift
+        views = [view.cut(axis, start, start + last, window.stride) for view in views for start in starts]
+    return [view.reshape(*_sizes(x, windows, shift)) for view in views]
+
+
+def _sizes(x: Tensor, windows: Sequence[Window], shift: int) -> list[Size]:
+    sizes = x.shape
+    for window in windows:
+        sizes[window.axis + shift] = window.count
+    return sizes

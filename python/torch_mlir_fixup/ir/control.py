@@ -6,6 +6,7 @@ import copy
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.types import TensorType
 
 IFS = ("onnx.If", "torch.prim.If")
 LOOPS = ("onnx.Loop", "onnx.Scan", "torch.prim.Loop")
@@ -173,4 +174,13 @@ def _loop_problem(node: Node) -> str | None:
         for name in (f"scan_{side}_axes", f"scan_{side}_directions"):
             if len(node.attrs.get(name, ())) not in (0, count):
                 return f"{name} needs {count} entries"
+    return None
+
+
+def first_dynamic_crossing(body: Block) -> Node | None:
+    """The first If or loop that a tensor of dynamic size leaves."""
+    for node in body.walk():
+        types = [value.type for value in node.results] if node.kind in CONTROL_FLOW else []
+        if any(isinstance(type, TensorType) and not type.is_static for type in types):
+            return node
     return None

@@ -48,7 +48,7 @@ class Job:
 
     def run(self) -> None:
         self._check_flags()
-        runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options)
+        runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options, self.format == ".vmfb")
         checker = self._checker() if self.wants_check else None
         with self.terminal.stage(f"Reading {self.source.path.name}"):
             program = self.source.program()

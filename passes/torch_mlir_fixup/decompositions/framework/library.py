@@ -28,17 +28,19 @@ _ON_REQUEST = ("nearest-upsample", "empty-reshape", "flat-reshape")
 
 @cache
 def built_in() -> list[Decomposition]:
-    for module in pkgutil.iter_modules(decompositions.__path__):
-        importlib.import_module(f"{decompositions.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(decompositions.__path__, f"{decompositions.__name__}."):
+        importlib.import_module(module.name)
     # The order must not depend on which file was imported first.
-    return sorted(BUILT_IN, key=lambda decomposition: decomposition.function.__module__)
+    return sorted(BUILT_IN, key=lambda found: (not found.is_for_speed, found.function.__module__))
 
 
 class Library:
-    def __init__(self, loaded: list[Decomposition], skipped: Collection[str], only: str | None) -> None:
+    def __init__(
+        self, loaded: list[Decomposition], skipped: Collection[str], only: str | None, for_iree: bool
+    ) -> None:
         # Of two definitions for one op, the later one wins.
         self._users_own = [*OF_THE_PROGRAM, *loaded][::-1]
-        self._skipped, self._only = skipped, only
+        self._skipped, self._only, self.for_iree = skipped, only, for_iree
 
     def names(self) -> set[str]:
         return {decomposition.name for decomposition in self._users_own + built_in()}
@@ -50,13 +52,17 @@ class Library:
     def _by_op(self) -> dict[str, list[Decomposition]]:
         table: dict[str, list[Decomposition]] = {}
         for decomposition in self._users_own + built_in():
-            is_wanted = (
-                decomposition.name == self._only if self._only else decomposition.name not in _ON_REQUEST
-            )
-            if is_wanted and decomposition.name not in self._skipped:
+            if self._is_wanted(decomposition):
                 for op in decomposition.ops:
                     table.setdefault(op, []).append(decomposition)
         return table
+
+    def _is_wanted(self, decomposition: Decomposition) -> bool:
+        if decomposition.name in self._skipped:
+            return False
+        if self._only:
+            return decomposition.name == self._only
+        return self.for_iree if decomposition.is_for_speed else decomposition.name not in _ON_REQUEST
 
     @cached_property
     def _by_bare_name(self) -> dict[str, list[Decomposition]]:

@@ -27,6 +27,11 @@ class Decomposition:
     def is_built_in(self) -> bool:
         return getattr(self.function, "__module__", "").startswith("torch_mlir_fixup.")
 
+    @property
+    def is_for_speed(self) -> bool:
+        """Such a one runs only where IREE is the known target."""
+        return self.is_built_in and ".iree_speed." in self.function.__module__
+
     @cached_property
     def parameters(self) -> list[inspect.Parameter]:
         return list(inspect.signature(self.function).parameters.values())

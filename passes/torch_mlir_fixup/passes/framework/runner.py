@@ -21,15 +21,18 @@ from torch_mlir_fixup.patterns import populate_if_patterns
 
 
 class Runner:
-    """One flag with its options. Making one checks the options and loads the user's files."""
+    """One flag with its options. Making one checks the options and loads the user's files.
 
-    def __init__(self, flag: str, options: Mapping[str, Any] | None = None) -> None:
+    `for_iree` says that we will compile the result with IREE ourselves.
+    """
+
+    def __init__(self, flag: str, options: Mapping[str, Any] | None = None, for_iree: bool = False) -> None:
         self.flag = flag
         self._options = checked_options(flag, options or {})
         self._files = [UserFile(path) for path in self._options.load]
         self._skipped = {name.strip().lstrip("-").removeprefix("fixup-") for name in self._options.skip}
         users_own = [decomposition for file in self._files for decomposition in file.decompositions]
-        self._library = Library(users_own, self._skipped, FLAGS[flag].only_decomposition)
+        self._library = Library(users_own, self._skipped, FLAGS[flag].only_decomposition, for_iree)
         if self._skipped:
             self._check_skipped()
 

@@ -56,6 +56,7 @@ _TABLE = [
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
+    Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
     Stage("workarounds.iree", "keep-float64", "Name the flag that keeps float64", has_flag=False),
     Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
     Stage("convert", "convert-if", "onnx.If to torch.prim.If", (), True),
@@ -106,7 +107,7 @@ _CONVERT_LOOPS = Phase(
     repeats=True,
     only_with=("onnx.Loop", "onnx.Scan", "torch.prim.Loop"),
 )
-_LAST = Phase("host-sizes bounded-sizes keep-float64 keep-checks convert-if")
+_LAST = Phase("host-sizes bounded-sizes whole-workloads keep-float64 keep-checks convert-if")
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, "sink_budget")
 
 PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"

@@ -178,6 +178,8 @@ def _cast(call: Call) -> Fact:
     if source.data is None or dtype not in TO_NUMPY:
         return Tensor(dtype, source.shape)
     if (items := source.integers) is not None and dtype in INTEGER_RANGES:
+        if dtype == "si32" and all(map(_is_one_size, items)):
+            return of_integers(dtype, source.data.shape, items, are_sizes=True)
         return of_integers(
             dtype, source.data.shape, [1 - ar.equal(x, 0) if dtype == "i1" else x for x in items]
         )
@@ -185,6 +187,13 @@ def _cast(call: Call) -> Fact:
         with np.errstate(all="ignore"):
             return constant(dtype, source.constant.astype(TO_NUMPY[dtype]))
     return Tensor(dtype, source.shape)
+
+
+def _is_one_size(item: Dim) -> bool:
+    """A size of an input, which TensorFlow's exports cast to 32 bits. It is taken to fit."""
+    if isinstance(item, int):
+        return 0 <= item < 2**31
+    return bool(item.symbol and item.symbol.origin and item.symbol.origin.axis is not None)
 
 
 def _cast_is_defined(data: Array, dtype: str) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +15,10 @@ from torch_mlir.passmanager import PassManager
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.native import failure_of
+from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
 
+# Here the kernels are known, and no code is generated yet.
+_STAGE = "executable-sources"
 THIS_CPU = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -43,26 +48,39 @@ def all_flags(needed: Sequence[str], given: Sequence[str]) -> list[str]:
 
 def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -> Path:
     """`form` is what `--to` made of the module. A failure names the node, through its location."""
-    from iree.compiler.tools.binaries import find_tool
-
     op = _without_tosa(module) if form == "tosa" else module.operation
     source, compiled = folder / "model.mlir", folder / "model.vmfb"
     # Text, because the two projects' bytecode need not agree.
     with source.open("wb") as file:
         op.print(file=file, binary=True, enable_debug_info=True, assume_verified=True)
-    command = [
-        find_tool("iree-compile"),
-        *flags,
-        "--mlir-print-op-on-diagnostic=false",
-        source,
-        "-o",
-        compiled,
+    staged, kernels = folder / "staged.mlirbc", folder / "kernels"
+    halt = [
+        f"--compile-to={_STAGE}",
+        "--emit-mlir-bytecode",
+        f"--iree-hal-dump-executable-sources-to={kernels}",
     ]
+    _run(source, staged, [*flags, *halt])
+    if any(_repeats_a_workload(path.read_text()) for path in kernels.glob("*.mlir")):
+        flags = [*flags, WHOLE_WORKLOADS]
+    shutil.rmtree(kernels, ignore_errors=True)
+    _run(staged, compiled, [*flags, f"--compile-from={_STAGE}"])
+    return compiled
+
+
+def _run(source: Path, target: Path, flags: Sequence[str]) -> None:
+    from iree.compiler.tools.binaries import find_tool
+
+    command = [find_tool("iree-compile"), *flags, "--mlir-print-op-on-diagnostic=false", source, "-o", target]
     done = subprocess.run(command, capture_output=True, check=False)
     source.unlink()
     if done.returncode:
         raise failure_of("iree-compile", "iree-compile", done.stderr, done.returncode)
-    return compiled
+
+
+def _repeats_a_workload(kernel: str) -> bool:
+    """The trace of the defect that `passes/workarounds/iree/whole_workloads.py` describes."""
+    lists = [match.split(", ") for match in re.findall(r"workgroup_count_from_slice\(([^)]*)\)", kernel)]
+    return any(len(set(sizes)) < len(sizes) for sizes in lists)
 
 
 def _without_tosa(module: Any) -> Any:

@@ -7,26 +7,16 @@ the other path is then taken for a constant. With an alignment of 1 nothing is a
 
 from __future__ import annotations
 
-from torch_mlir_fixup.ir.control import CONTROL_FLOW
-from torch_mlir_fixup.ir.graph import Node
-from torch_mlir_fixup.ir.types import TensorType
+from torch_mlir_fixup.ir.control import first_dynamic_crossing
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 FLAG = "--iree-stream-resource-min-offset-alignment=1"
-# torch-mlir makes a loop of these.
-_HIDDEN_LOOPS = ("onnx.LSTM", "onnx.GRU", "onnx.RNN", "onnx.STFT", "onnx.NonMaxSuppression")
 
 
 def run(unit: Unit) -> bool:
-    nodes = list(unit.function.body.walk())
-    crossings = [node for node in nodes if node.kind in (*CONTROL_FLOW, *_HIDDEN_LOOPS) and node.results]
     # Tensors of static size are packed first, so their offsets are constants.
-    at_risk = next(filter(_passes_a_dynamic_size, crossings), None)
+    at_risk = first_dynamic_crossing(unit.function.body)
     if at_risk:
         why = f"IREE can read a tensor of dynamic size that leaves {at_risk.label} from the wrong offset"
         unit.advise(FLAG, why)
     return False
-
-
-def _passes_a_dynamic_size(node: Node) -> bool:
-    return any(isinstance(value.type, TensorType) and not value.type.is_static for value in node.results)

@@ -1,0 +1,1 @@
+"""Rewrites that only make IREE's code faster. They run for `-o model.vmfb`."""
