@@ -37,6 +37,29 @@ class Decline:
 
 
 @dataclass(frozen=True)
+class Unsupported:
+    """`count` nodes of one op that will not lower, for one reason. `node` is the first of them."""
+
+    function: str
+    node: str
+    op: str
+    reason: str
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.count} x {self.op.removeprefix('onnx.')}, such as '{self.node}': {self.reason}"
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of a public function."""
+
+    function: str
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
 class Segment:
     """Ops that went to one backend together. `reason` says why they fell back."""
 
@@ -55,6 +78,9 @@ class Report:
     iree_flags: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     declined: list[Decline] = field(default_factory=list)
+    unsupported: list[Unsupported] = field(default_factory=list)
+    inputs: list[Port] = field(default_factory=list)
+    outputs: list[Port] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": FORMAT_VERSION, **asdict(self)}

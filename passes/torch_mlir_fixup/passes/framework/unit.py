@@ -132,6 +132,11 @@ class Unit:
     def note_decline(self, node: Node, rewrite_name: str, reason: str) -> None:
         self._declines[self._stage].setdefault((rewrite_name, reason), []).append(node)
 
+    def why_declined(self, node: Node) -> str | None:
+        """The reason of the last decomposition that left this node alone."""
+        declines = self._declines.get("decompose", {})
+        return next((reason for (_, reason), nodes in reversed(declines.items()) if node in nodes), None)
+
     def note(self, sentence: str) -> None:
         if sentence not in self.report.notes:
             self.report.notes.append(sentence)

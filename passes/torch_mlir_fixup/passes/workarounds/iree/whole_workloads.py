@@ -1,8 +1,8 @@
 """IREE can split a kernel's work by the wrong size, and then skips the rest with no error.
 
-When two of the sizes that a kernel is launched with turn out to be equal, `deduplicateWorkloads` drops one and
-renumbers them wrongly. A kernel that is not split reads none of these numbers. Sizes that pass through a loop
-or an If become equal late, so those models are at risk.
+When two of the sizes that a kernel is launched with turn out to be equal, `deduplicateWorkloads` drops one
+and renumbers the others wrongly. A kernel that is not split reads none of these numbers. Sizes that pass
+through a loop or an If become equal late, so those models are at risk.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Gathers that IREE cannot compile."""
+"""Ops that IREE cannot compile on a view with gaps, and that so get a copy."""
 
 from __future__ import annotations
 
@@ -34,3 +34,12 @@ def _has_gaps(x: Tensor) -> bool:
     steps = source.optional_operand(4)
     takes_steps = steps is not None and set(steps.tensor.integers or ()) != {1}
     return takes_steps or x.dims[1:] != whole.dims[1:] or _has_gaps(whole)
+
+
+@decomposes("Add", "Sub", "Mul", "Div", because="IREE cannot combine two dynamic views of one tensor")
+def difference_of_views(a: Tensor, b: Tensor) -> Tensor:
+    sources = [x.value.producer for x in (a, b)]
+    sliced = {source.operand(0) if source and source.kind == "onnx.Slice" else None for source in sources}
+    require(len(sliced) == 1 and None not in sliced, "its operands are not cut from one tensor")
+    require(sum(not isinstance(dim, int) for dim in a.dims) > 1 and _has_gaps(a), "its views are plain")
+    return emit(current().node.op.removeprefix("onnx."), stored(a), stored(b))[0]

@@ -1,0 +1,70 @@
+"""Turns a sequence input into its tensors, and an optional one into a flag and a tensor, where the user asks.
+
+f(%s : seq)  with 2 tensors   =>   f(%s.0, %s.1) { %s = SequenceConstruct(%s.0, %s.1) }
+f(%o : optional)              =>   f(%o.present, %o) { If(%o.present) { Optional(%o) } else { Optional() } }
+"""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.ir.edits import substitute
+from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType
+from torch_mlir_fixup.limits import MAX_LISTED_ITEMS
+from torch_mlir_fixup.passes.framework.assumptions import parse_size
+from torch_mlir_fixup.passes.framework.unit import Unit
+
+
+def run(unit: Unit) -> bool:
+    function, options = unit.function, unit.options
+    if not (function.public and function.opset):
+        return False
+    _check_names(unit, "sequence-length", list(options.sequence_lengths), ListType)
+    _check_names(unit, "optional", list(options.optionals), OptionalType)
+    prelude: list[Node] = []
+    build = Builder(prelude, None, function.opset)
+    args: list[Value] = []
+    replaced: dict[Value, Value] = {}
+    for arg in function.body.args:
+        parts = [arg]
+        if arg.name in options.sequence_lengths:
+            parts = _tensors_of(arg, options.sequence_lengths[arg.name])
+            replaced[arg] = build.onnx("SequenceConstruct", *parts)
+        elif arg.name in options.optionals:
+            assert isinstance(arg.type, OptionalType)
+            parts = [Value(TensorType("i1", ()), f"{arg.name}.present"), Value(arg.type.element, arg.name)]
+            replaced[arg] = _optional(build, *parts)
+        if arg in replaced:
+            replaced[arg].type = arg.type
+            unit.note(f"input '{arg.name}' became " + ", ".join(f"'{part.name}'" for part in parts))
+        args += parts
+    if replaced:
+        substitute(function.body, replaced)
+        function.body.args, function.body.nodes = args, prelude + function.body.nodes
+    return bool(replaced)
+
+
+def _check_names(unit: Unit, flag: str, names: list[str], kind: type) -> None:
+    valid = [arg.name for arg in unit.function.body.args if isinstance(arg.type, kind)]
+    for name in set(names).difference(valid):
+        listing = ", ".join(f"'{other}'" for other in valid) or "none"
+        raise FixupError(f"--{flag}: '{name}' is no input of that kind; the valid names are: {listing}")
+
+
+def _tensors_of(arg: Value, given: object) -> list[Value]:
+    where = f"--sequence-length {arg.name}={given}"
+    length = parse_size(given, where)
+    if not length or length > MAX_LISTED_ITEMS:
+        raise FixupError(f"{where}: the length must be from 1 to {MAX_LISTED_ITEMS}")
+    assert isinstance(arg.type, ListType)
+    return [Value(arg.type.element, f"{arg.name}.{index}") for index in range(length)]
+
+
+def _optional(build: Builder, present: Value, content: Value) -> Value:
+    absent, given = Block(), Block()
+    absent.outputs = [build.within(absent.nodes).onnx("Optional", type=content.type)]
+    given.outputs = [build.within(given.nodes).onnx("Optional", content)]
+    node = build.add("onnx.If", [present], [Value()])
+    node.name, node.blocks = present.name, [absent, given]
+    return node.results[0]
