@@ -19,6 +19,8 @@ def add_fixup_pipeline(
     input_shapes: Mapping[str, Any] | None = None,
     dims: Mapping[str, int] | None = None,
     input_values: Mapping[str, Any] | None = None,
+    sequence_lengths: Mapping[str, int] | None = None,
+    optionals: Iterable[str] = (),
     strict: bool = False,
     sink_budget: int = SINK_BUDGET,
     load: Iterable[str | os.PathLike[str]] = (),
@@ -27,6 +29,7 @@ def add_fixup_pipeline(
 ) -> Report:
     """Add the whole pipeline. Running `pm` fills in the report, or raises `FixupError`."""
     options = {"input_shapes": input_shapes, "dims": dims, "input_values": input_values, **unknown}
+    options |= {"sequence_lengths": sequence_lengths, "optionals": optionals}
     return add_fixup_pass(
         pm, PIPELINE, strict=strict, sink_budget=sink_budget, load=load, skip=skip, **options
     )

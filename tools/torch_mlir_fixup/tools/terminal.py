@@ -1,4 +1,4 @@
-"""The report as a tree: coloured and with progress on a terminal, plain text when piped."""
+"""Progress, and the report as a summary or a tree: coloured on a terminal, plain text when piped."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any
 
 from torch_mlir_fixup.passes.framework.report import Decision, Report, Segment
 from torch_mlir_fixup.tools.console import printable
+from torch_mlir_fixup.tools.summary import duties, summary
 
 _GROUP_ABOVE = 12
 _NAMES_IN_A_GROUP = 3
@@ -34,8 +35,8 @@ class _Line:
 
 
 class Terminal:
-    def __init__(self, quiet: bool) -> None:
-        self._quiet = quiet
+    def __init__(self, quiet: bool, verbose: bool = False) -> None:
+        self._quiet, self._verbose = quiet, verbose
         self._console: Any = None
         if sys.stderr.isatty() and not quiet:
             from rich.console import Console
@@ -53,14 +54,17 @@ class Terminal:
         for line in () if self._quiet else lines:
             print(printable(line), file=sys.stderr)
 
-    def show(self, report: Report) -> None:
-        for root in () if self._quiet else _trees(report):
+    def show(self, report: Report, flags_are_applied: bool = False) -> None:
+        if self._quiet:
+            return
+        if not self._verbose:
+            self.say(summary(report))
+        for root in _trees(report) if self._verbose else ():
             if self._console:
                 self._console.print(_rich_tree(root))
             else:
                 self.say(_indented(root, 0))
-        self.say(f"note: {note}" for note in report.notes)
-        self.say(f"warning: {warning}" for warning in report.warnings)
+        self.say(duties(report, flags_are_applied))
 
 
 def _indented(line: _Line, depth: int) -> Iterator[str]:

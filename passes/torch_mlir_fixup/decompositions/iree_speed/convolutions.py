@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 from functools import reduce
-from torch_mlir_fixup.build.arrays import concat, along
-from torch_mlir_fixup.build.tensors import Tensor, product
-from torch_mlir_fixup.build.windows import Window, windows_of, padded, static_kernel
-from torch_mlir_fixup.decompositions import decomposes, op, require
+from typing import Any
 
-from torch_mlir_fixup.build.windows import shifted_views
+from torch_mlir_fixup.build.arrays import along, concat
+from torch_mlir_fixup.build.tensors import Tensor, product
+from torch_mlir_fixup.build.windows import Window, padded, shifted_views, static_kernel, windows_of
+from torch_mlir_fixup.decompositions import decomposes, op, require
 
 _MOST_SUMMED_TAPS = 27
 _MOST_COPIED_TAPS = 9
@@ -21,7 +20,9 @@ def conv_by_taps(
     x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
 ) -> Tensor:
     kernel = static_kernel(weights)
-    require(weights.dims[1] == 1 and math.prod(kernel) <= _MOST_SUMMED_TAPS, "it mixes channels, or has many taps")
+    require(
+        weights.dims[1] == 1 and math.prod(kernel) <= _MOST_SUMMED_TAPS, "it mixes channels, or has many taps"
+    )
     require(group == 1 or weights.dims[0] == group, "it makes several channels of each")
     windows = windows_of(x, kernel, **attrs)
     views = shifted_views(padded(x, windows), windows)
@@ -55,5 +56,3 @@ def _columns(pixels: Tensor, windows: list[Window]) -> Tensor:
         pixels = pixels.take(window.positions(), window.axis - 1)
     last = pixels.rank - 1
     return pixels.transpose(0, *range(1, last, 2), *range(2, last, 2), last)
-
-

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import numpy as np
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
+
 from torch_mlir_fixup.build.conditions import decline
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY
-
 from torch_mlir_fixup.ir.constants import Constant
 
 
@@ -22,7 +23,9 @@ def _stored(x: Tensor) -> Constant:
     return stored
 
 
-@decomposes("Transpose", "Reshape", "Unsqueeze", "Squeeze", because="IREE moves weights on every run inside an If")
+@decomposes(
+    "Transpose", "Reshape", "Unsqueeze", "Squeeze", because="IREE moves weights on every run inside an If"
+)
 def constant_layout(x: Tensor, *_: Tensor | None, perm: Sequence[int] = (), allowzero: int = 0) -> Tensor:
     old, node = _stored(x), current().node
     shape = node.results[0].tensor.static_shape

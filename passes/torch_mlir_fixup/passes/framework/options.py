@@ -22,6 +22,8 @@ class Options:
     input_shapes: Mapping[str, Any] = field(default_factory=dict)
     dims: Mapping[str, Any] = field(default_factory=dict)
     input_values: Mapping[str, Any] = field(default_factory=dict)
+    sequence_lengths: Mapping[str, Any] = field(default_factory=dict)
+    optionals: tuple[str, ...] = ()
     sink_budget: int = SINK_BUDGET
     load: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
@@ -37,9 +39,9 @@ def checked_options(flag: str, given: Mapping[str, Any]) -> Options:
             raise FixupError(f"{flag} has no option '{name}'; its options are: {', '.join(valid)}")
         if value is None:
             continue
-        if name in ASSUMPTIONS:
+        if name in (*ASSUMPTIONS, "sequence_lengths"):
             checked[name] = _mapping(name, value)
-        elif name in FOR_EVERY_PASS:
+        elif name in (*FOR_EVERY_PASS, "optionals"):
             checked[name] = _texts(name, value)
         elif name == "strict":
             checked[name] = _truth(name, value)

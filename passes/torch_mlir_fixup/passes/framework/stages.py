@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 ASSUMPTIONS = ("input_shapes", "dims", "input_values")
+BORDER = ("sequence_lengths", "optionals")
 _STRICT = ("strict",)
 
 
@@ -36,6 +37,7 @@ class Stage(NamedTuple):
 _TABLE = [
     Stage("repair", "upgrade-opset", "Raise the function to opset 17", has_flag=False),
     Stage("repair", "inline-calls", "Inline calls within the module"),
+    Stage("repair", "unpack-inputs", "Take sequences and optionals as tensors", BORDER),
     Stage("repair", "assume", "Fix sizes or values of inputs", ASSUMPTIONS),
     Stage("repair", "prune-branches", "Replace an If by the one branch that can succeed", _STRICT, True),
     Stage("repair", "evaluate-loops", "Remove or evaluate loops whose trips are known", _STRICT),
@@ -43,6 +45,7 @@ _TABLE = [
     Stage("repair", "fold-constants", "Fold small constants and no-ops", (), True, ("legalize-ops",)),
     Stage("repair", "expand-squeeze", "Write a Squeeze without axes as tests of its sizes"),
     Stage("repair", "sink-consumers", "Copy the ops after an If into branches of two ranks", ("budget",)),
+    Stage("repair", "unpack-outputs", "Return sequences and optionals as tensors"),
     Stage("repair", "lower-sequences", "Turn sequences and optionals into tensors", _STRICT),
     Stage("repair", "value-semantics", "Thread mutable tensors and lists through If and Loop"),
     Stage("repair", "keep-declared-sizes", "Check sizes that only a run can confirm", has_flag=False),
@@ -59,6 +62,8 @@ _TABLE = [
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
     Stage("workarounds.iree", "keep-float64", "Name the flag that keeps float64", has_flag=False),
     Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
+    Stage("workarounds.torch_mlir", "name-unsupported", "List what will not lower", has_flag=False),
+    Stage("convert", "report-signature", "List the inputs and outputs", has_flag=False),
     Stage("convert", "convert-if", "onnx.If to torch.prim.If", (), True),
     Stage("targets", "flatten", "Unroll short loops, and turn cheap Ifs into selects"),
 ]
@@ -97,7 +102,7 @@ class Flag(NamedTuple):
     only_decomposition: str | None = None
 
 
-_PREPARE = Phase("upgrade-opset inline-calls assume")
+_PREPARE = Phase("upgrade-opset inline-calls unpack-inputs assume")
 _ROUND = """prune-branches evaluate-loops legalize-ops fold-constants expand-squeeze sink-consumers
     lower-sequences value-semantics"""
 _FINISH = Phase("infer-types review-kept")
@@ -107,8 +112,10 @@ _CONVERT_LOOPS = Phase(
     repeats=True,
     only_with=("onnx.Loop", "onnx.Scan", "torch.prim.Loop"),
 )
-_LAST = Phase("host-sizes bounded-sizes whole-workloads keep-float64 keep-checks convert-if")
-_ALL_OPTIONS = ("strict", *ASSUMPTIONS, "sink_budget")
+_LAST = Phase(
+    "host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported report-signature convert-if"
+)
+_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget")
 
 PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"
 FLAGS = {
@@ -116,7 +123,7 @@ FLAGS = {
         "Repair control flow, convert it, and work around upstream's defects",
         (
             _PREPARE,
-            Phase(f"{_ROUND} keep-declared-sizes decompose", repeats=True),
+            Phase(f"{_ROUND} unpack-outputs keep-declared-sizes decompose", repeats=True),
             _FINISH,
             _CONVERT_LOOPS,
             _LAST,

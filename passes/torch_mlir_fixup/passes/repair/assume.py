@@ -45,7 +45,7 @@ def run(unit: Unit) -> bool:
         if isinstance(arg.type, OptionalType):
             unit.note(
                 f"optional input '{arg.name}' is taken as present; "
-                f"--input-value {arg.name}=none takes it as absent"
+                f"--input-value {arg.name}=none takes it as absent, and --optional {arg.name} serves both"
             )
     if replaced:
         substitute(function.body, replaced)

@@ -18,7 +18,7 @@ from torch_mlir_fixup.passes.framework.unit import Unit
 
 def run(unit: Unit) -> bool:
     function, options = unit.function, unit.options
-    if not (function.public and function.opset):
+    if not (function.public and function.opset and (options.sequence_lengths or options.optionals)):
         return False
     _check_names(unit, "sequence-length", list(options.sequence_lengths), ListType)
     _check_names(unit, "optional", list(options.optionals), OptionalType)

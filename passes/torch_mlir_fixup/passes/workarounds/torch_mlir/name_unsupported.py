@@ -32,7 +32,9 @@ def run(unit: Unit) -> bool:
         if node.is_onnx and (reason := _obstacle(unit, node)):
             found.setdefault((node.kind, reason), []).append(node)
     for (kind, reason), nodes in found.items():
-        unit.report.unsupported.append(Unsupported(unit.function.name, nodes[0].name, kind, reason, len(nodes)))
+        unit.report.unsupported.append(
+            Unsupported(unit.function.name, nodes[0].name, kind, reason, len(nodes))
+        )
     return False
 
 
@@ -44,7 +46,9 @@ def _obstacle(unit: Unit, node: Node) -> str | None:
         return "it works on strings"
     if node.domain or node.op.removeprefix("onnx.") not in LOWERED:
         declined = unit.why_declined(node)
-        return f"torch-mlir cannot lower it, and ours declines: {declined}" if declined else "nothing lowers it"
+        return (
+            f"torch-mlir cannot lower it, and ours declines: {declined}" if declined else "nothing lowers it"
+        )
     result = node.results[0].tensor if node.results else None
     if node.op == "onnx.Cast" and result and result.dtype not in (*TO_NUMPY, "bf16"):
         return f"torch-mlir has no cast to {result.dtype}"

@@ -1,0 +1,92 @@
+"""`--externalize-params`: the weights leave the IR for an archive, in the form that `iree-import-onnx` writes."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+from torch_mlir import ir
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.facts.dtypes import TO_NUMPY
+from torch_mlir_fixup.files import whole_file
+from torch_mlir_fixup.ir.constants import Constant
+from torch_mlir_fixup.ir.edits import rewrite
+from torch_mlir_fixup.ir.graph import Node, Program, Value
+from torch_mlir_fixup.ir.types import OtherType
+
+# torch-mlir must see a constant that gives sizes, axes or pads, and those are integers.
+_LEAST_INTEGERS = 129
+
+
+class Parameters:
+    def __init__(self, scope: str, least_elements: int) -> None:
+        self.scope, self._least_elements = scope, least_elements
+        self._names: dict[Constant, str] = {}
+
+    def take_from(self, program: Program) -> None:
+        """Replace each large constant by the load of a global. The program is not written yet."""
+        context = program.module.context
+        context.allow_unregistered_dialects = True
+        taken: set[str] = {function.name for function in program.functions}
+
+        def load(node: Node, nodes: list[Node]) -> list[Value] | None:
+            constant = node.attrs.get("value") if node.kind == "onnx.Constant" else None
+            if not isinstance(constant, Constant) or not self._is_large(constant):
+                return None
+            if constant not in self._names:
+                self._names[constant] = _unused(constant.name or node.name or "constant", taken)
+                self._declare(program.module, constant)
+            symbol = ir.FlatSymbolRefAttr.get(self._names[constant])
+            builtin, result = Value(OtherType(_builtin_type(constant))), Value(node.results[0].type)
+            nodes.append(Node("util.global.load", [], [builtin], {"global": symbol}, like=node))
+            nodes.append(Node("torch_c.from_builtin_tensor", [builtin], [result], like=node))
+            return [result]
+
+        with context, ir.Location.unknown():
+            for function in program.functions:
+                function.is_edited |= rewrite(function.body, load)
+
+    def _is_large(self, constant: Constant) -> bool:
+        if constant.dtype not in (*TO_NUMPY, "bf16") or constant.dtype == "i1":
+            return False
+        least = max(self._least_elements, _LEAST_INTEGERS if constant.dtype in ("si32", "si64") else 2)
+        return math.prod(constant.shape) >= least
+
+    def _declare(self, module: Any, constant: Constant) -> None:
+        name, type = ir.StringAttr.get(self._names[constant]), _builtin_type(constant)
+        source = f"#stream.parameter.named<{ir.StringAttr.get(self.scope)}::{name}> : {type}"
+        attributes = {
+            "sym_name": name,
+            "sym_visibility": ir.StringAttr.get("private"),
+            "type": ir.TypeAttr.get(ir.Type.parse(type)),
+            "initial_value": ir.Attribute.parse(source),
+        }
+        ir.Operation.create(
+            "util.global", attributes=attributes, ip=ir.InsertionPoint.at_block_begin(module.body)
+        )
+
+    def save(self, path: Path) -> None:
+        import iree.runtime
+
+        index = iree.runtime.ParameterIndex()
+        for constant, name in self._names.items():
+            if (data := constant.read()) is None:
+                raise FixupError(f"the input does not hold the elements of constant '{name}'")
+            index.add_buffer(name, data)
+        with whole_file(path) as file:
+            index.create_archive_file(file.name)
+
+
+def _builtin_type(constant: Constant) -> str:
+    element = constant.dtype.replace("si", "i").replace("ui", "i")
+    return f"tensor<{''.join(f'{size}x' for size in constant.shape)}{element}>"
+
+
+def _unused(wanted: str, taken: set[str]) -> str:
+    name = base = wanted.replace(":", "_")
+    while name in taken:
+        name = f"{base}_{len(taken)}" if name == base else f"{name}_"
+    taken.add(name)
+    return name
