@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
-from torch_mlir_fixup.build.arrays import arange, flip, for_axis, full, lowest, maximum, number, pad, stored
+from torch_mlir_fixup.build.arrays import arange, flip, for_axis, full, lowest, maximum, number, pad
 from torch_mlir_fixup.build.conditions import as_declared, decline
 from torch_mlir_fixup.build.loops import choose
 from torch_mlir_fixup.build.tensors import Size, Tensor, emit, product, tensor
 from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.build.views import stored
 from torch_mlir_fixup.decompositions import decomposes, op, require, scan
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 

@@ -89,11 +89,6 @@ def pad(x: Tensor, amounts: Mapping[int, tuple[Size, Size]], value: Operand = 0)
     return op.Pad(x, vector(pads), tensor(value, x.dtype))
 
 
-def stored(x: Tensor) -> Tensor:
-    """A copy in a buffer of its own, which IREE does not fuse with what comes before."""
-    return pad(x, {0: (0, 1)}).cut(0, 0, x.size(0))
-
-
 def resized(x: Tensor, axis: int, size: Size) -> Tensor:
     """Cut, or padded with zeros, to this size."""
     return pad(x, {axis: (0, maximum(size - x.size(axis), 0))}).cut(axis, 0, size)

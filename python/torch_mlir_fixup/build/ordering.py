@@ -42,7 +42,8 @@ def _ordered(keys: Tensor, names: Tensor, count: Size) -> Tensor:
     is_beaten = (other > own) | ((other >= own) & (names[:, None, :] < names[:, :, None]))
     places = is_beaten.to("si32").sum(2)
     is_here = places[:, None, :] == arange(count, "si32")[:, None]
-    return op.Where(is_here, names[:, None, :], 0).sum(2).to("si64")
+    # IREE copies a widening cast into the Gathers that follow, and then fails. Before the sum it cannot.
+    return op.Where(is_here, names[:, None, :], 0).to("si64").sum(2)
 
 
 def true_positions(mask: Tensor) -> Tensor:

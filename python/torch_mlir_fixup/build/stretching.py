@@ -10,6 +10,7 @@ from functools import reduce
 
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.build.views import has_gaps, stored
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts import dims, values
 from torch_mlir_fixup.facts.dims import Dim
@@ -70,6 +71,7 @@ def stretch(x: Tensor, axis: int, wanted: Dim, length: Value | int) -> Tensor:
     """`x` with the size `wanted` at this axis, which is `length` at run time."""
     if not may_be_stretched(dim_at(x, axis), wanted):
         return x
+    x = stored(x) if has_gaps(x) else x
     trace = current()
     build, own = trace.build, host_size(x, axis)
     if not trace.around.strict:

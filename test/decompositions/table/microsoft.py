@@ -107,7 +107,8 @@ ROWS = [
         "q-attention",
         one(
             MS + "QAttention <num_heads = 2>",
-            "uint8[N,T,4] x, uint8[4,12] W, float[12] B, float X_SCALE, float W_SCALE, _, uint8 X_ZERO, uint8 W_ZERO",
+            "uint8[N,T,4] x, uint8[4,12] W, float[12] B, float X_SCALE, float W_SCALE, "
+            "_, uint8 X_ZERO, uint8 W_ZERO",
         ),
         "rejected",
         runs=TOKENS,

@@ -1,4 +1,4 @@
-"""The few lines that the command prints: what was repaired, what is checked, and what the user must still do."""
+"""What the command prints: what was repaired, what is checked, and what the user must still do."""
 
 from __future__ import annotations
 

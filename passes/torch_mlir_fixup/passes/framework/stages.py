@@ -113,7 +113,8 @@ _CONVERT_LOOPS = Phase(
     only_with=("onnx.Loop", "onnx.Scan", "torch.prim.Loop"),
 )
 _LAST = Phase(
-    "host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported report-signature convert-if"
+    """host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported report-signature
+    convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget")
 

@@ -1,4 +1,4 @@
-"""`--externalize-params`: the weights leave the IR for an archive, in the form that `iree-import-onnx` writes."""
+"""`--externalize-params`: the weights leave the IR for an archive, as with `iree-import-onnx`."""
 
 from __future__ import annotations
 
