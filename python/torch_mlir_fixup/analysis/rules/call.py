@@ -63,6 +63,10 @@ class Call:
             raise self.invalid(f"needs an integer as attribute '{name}'")
         return value
 
+    def is_one(self, name: str, default: int = 0) -> bool:
+        """onnxruntime takes most flags as set only if they are exactly 1."""
+        return self.int_attr(name, default) == 1
+
     def axis(self, axis: int, rank: int) -> int:
         if not -rank <= axis < rank:
             raise self.invalid(f"rejects axis {axis} for rank {rank}")

@@ -100,7 +100,7 @@ def _constant(call: Call) -> Fact | None:
     attrs = call.node.attrs
     value = attrs.get("value")
     for name, dtype in (("int", np.int64), ("ints", np.int64), ("float", np.float32), ("floats", np.float32)):
-        if f"value_{name}" in attrs:
+        if value is None and f"value_{name}" in attrs:
             value = Constant.of_array(np.array(attrs[f"value_{name}"], dtype))
     return Tensor(value.dtype, value.shape, value.small_array()) if isinstance(value, Constant) else None
 
@@ -216,9 +216,9 @@ REDUCTIONS += ["ReduceLogSumExp", "ReduceSumSquare"]
 
 @rule(*REDUCTIONS)
 def _reduce(call: Call) -> Fact | list[Fact]:
-    source, keep = call.tensor(0), call.int_attr("keepdims", 1)
+    source, keep = call.tensor(0), call.is_one("keepdims", 1)
     given = call.vector(1) if call.given(1) else call.node.attrs.get("axes", ())
-    if given is not None and not given and call.int_attr("noop_with_empty_axes", 0):
+    if given is not None and not given and call.is_one("noop_with_empty_axes"):
         return Tensor(source.dtype, source.shape)
     if source.shape is None:
         return Tensor(source.dtype, () if given is not None and not given and not keep else None)
@@ -240,6 +240,15 @@ def _reduce(call: Call) -> Fact | list[Fact]:
             np.asarray(_EXTREMES[call.node.op](source.constant, tuple(axes), keepdims=bool(keep))),
         )
     return with_evaluated_contents(call, [Tensor(source.dtype, shape)])
+
+
+@rule("PRelu")
+def _prelu(call: Call) -> Fact:
+    """onnxruntime also stretches the data to the slope, which the spec forbids."""
+    source, slope = call.tensor(0), call.tensor(1)
+    if source.shape is None or slope.shape is None:
+        return Tensor(source.dtype, None)
+    return Tensor(source.dtype, broadcast(call, source.shape, slope.shape))
 
 
 @rule("Softmax", "LogSoftmax", "Hardmax")

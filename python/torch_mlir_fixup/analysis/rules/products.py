@@ -5,6 +5,7 @@ from __future__ import annotations
 from torch_mlir_fixup.analysis.rules.call import Call, rule
 from torch_mlir_fixup.analysis.rules.elementwise import broadcast
 from torch_mlir_fixup.analysis.rules.schema import with_evaluated_contents
+from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim, unknown
 from torch_mlir_fixup.facts.values import Fact, Shape, Tensor, describe, unknown_sizes
 from torch_mlir_fixup.ir.einsum import einsum_labels
@@ -53,6 +54,36 @@ def _einsum(call: Call) -> Fact:
         for label, size in zip(term, shape):
             sizes[label] = broadcast(call, sizes.get(label, ()), (size,))
     return Tensor(operands[0].dtype, tuple(sizes[label][0] for label in labels.result))
+
+
+@rule("Attention")
+def _attention(call: Call) -> list[Fact]:
+    """ONNX's inference computes with a dynamic size as if it were 0."""
+    dtype, value_dtype = call.tensor(0).dtype, call.tensor(2).dtype
+    batch, heads, length, _ = _by_head(call, 0, "q_num_heads")
+    _, key_heads, total, key_size = _by_head(call, 1, "kv_num_heads")
+    value_size = _by_head(call, 2, "kv_num_heads")[3]
+    if call.given(4):
+        past = call.tensor(4).shape
+        total += past[2] if past and len(past) == 4 else unknown()
+    shapes: dict[int | None, Shape] = {
+        3: (batch, length, heads * value_size),
+        4: (batch, heads, length, value_size),
+    }
+    return [
+        Tensor(dtype, shapes.get(call.tensor(0).rank)),
+        Tensor(dtype, (batch, key_heads, total, key_size)),
+        Tensor(value_dtype, (batch, key_heads, total, value_size)),
+        Tensor(dtype, (batch, heads, length, total)),
+    ]
+
+
+def _by_head(call: Call, index: int, heads_attribute: str) -> Shape:
+    """The batch, heads, length and head size of an operand of Attention."""
+    shape, heads = call.tensor(index).shape or (), call.int_attr(heads_attribute, 0)
+    if len(shape) == 3 and heads > 0:
+        return shape[0], heads, shape[1], ar.as_size(ar.floor_div(shape[2], heads))
+    return shape if len(shape) == 4 else tuple(unknown() for _ in range(4))
 
 
 @rule("RNN", "GRU", "LSTM")

@@ -72,7 +72,7 @@ def _reshape(call: Call) -> Fact:
     source, target = call.tensor(0), call.vector(1)
     if target is None:
         return Tensor(source.dtype, None)
-    zero_copies = not call.int_attr("allowzero", 0)
+    zero_copies = not call.is_one("allowzero")
     sizes = [_reshaped_size(call, source, axis, item, zero_copies) for axis, item in enumerate(target)]
     known = ar.product(size for size in sizes if size is not None)
     missing = sizes.count(None)

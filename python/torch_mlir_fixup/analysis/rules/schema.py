@@ -145,6 +145,9 @@ def _is_tame(fact: Fact, op: str) -> bool:
     data = fact.constant if isinstance(fact, Tensor) else None
     if data is None or not np.isfinite(data).all():
         return False
+    if op == "OneHot":
+        # The reference evaluator does not cut a fraction off an index.
+        return bool((data == data.astype(np.int64)).all())
     if op not in _ARITHMETIC:
         return True
     return data.itemsize >= 4 and (

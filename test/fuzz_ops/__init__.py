@@ -1,0 +1,1 @@
+"""Holds the facts of single ops against onnxruntime."""
