@@ -6,6 +6,7 @@ import io
 import itertools
 import json
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -19,6 +20,8 @@ from torch_mlir_fixup.limits import MAX_NESTING
 
 BYTECODE = b"ML\xefR"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"{[()]}"))
+_ONNX_TEXT = re.compile(rb"(\s|#.*\n)*+<")
+_MLIR_TEXT = re.compile(rb'\s*(//|[#!]\w|module\b|func\.|"builtin\.)')
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself: run `git lfs pull`",
     b"PK\x03\x04": "a zip archive: if it is a PyTorch program, give it the suffix .pt or .pt2",
@@ -40,6 +43,13 @@ def read_model(path: Path) -> bytes:
         if data.startswith(magic):
             raise FixupError(f"{path} is {what}")
     return data
+
+
+def guess_suffix(data: bytes) -> str:
+    """The format of a model whose name does not tell it, as through a pipe."""
+    if _ONNX_TEXT.match(data):
+        return ".onnxtxt"
+    return ".mlir" if data.startswith(BYTECODE) or _MLIR_TEXT.match(data) else ".onnx"
 
 
 def decode(data: bytes) -> str:
@@ -70,7 +80,7 @@ def check_nesting(text: bytes, name: object) -> None:
         raise FixupError(f"{name} is nested more than {MAX_NESTING} levels deep, which is the limit")
 
 
-def _is_open_stream(path: Path) -> bool:
+def is_open_stream(path: Path) -> bool:
     """Whether the path stands for a descriptor that the caller opened, as /dev/stdout does."""
     folder = path.parent.resolve()
     return (folder == Path("/dev") and path.name.startswith("std")) or folder == Path("/dev/fd").resolve()
@@ -80,7 +90,7 @@ def _is_open_stream(path: Path) -> bool:
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     """A file that appears under `path` only once it is complete."""
     try:
-        if (path.exists() and not path.is_file()) or _is_open_stream(path):
+        if (path.exists() and not path.is_file()) or is_open_stream(path):
             # These cannot be renamed over. Appending keeps the earlier lines of a log.
             with path.open("ab") as file:
                 yield file

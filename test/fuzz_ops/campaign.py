@@ -13,7 +13,7 @@ def main():
     parser.add_argument("cases", type=int, help="how many cases of each op onnxruntime must run")
     parser.add_argument("ops", nargs="*", help="default: all")
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if unknown := set(args.ops) - set(all_ops()):
         parser.error(f"no such op: {', '.join(sorted(unknown))}")
     ops = args.ops or all_ops()

@@ -6,10 +6,12 @@ from functools import cache
 from unittest import mock
 
 from fuzz_ops.case import UNRANKED, model_and_feed, random_forms
+from fuzz_ops.known_gaps import is_known_gap
 from fuzz_ops.mutations import mutated
 from fuzz_ops.properties import check_facts, check_onnx_output
 from fuzz_ops.runtime import Runtime
 from fuzz_ops.seeds import from_schema, node_tests
+from fuzz_ops.undefined import has_undefined_contents
 from fuzz_ops.versions import at_opset, opsets_by_version
 from torch_mlir_fixup.build.opsets import TARGET_OPSET
 from torch_mlir_fixup.errors import FixupError
@@ -52,7 +54,7 @@ class Fuzzer:
             self.tally["cases"] += 1
             # With nothing declared, onnxruntime's kernel decides, and not its check of the graph.
             bare = model_and_feed(case, [UNRANKED] * len(case.operands))
-            if not isinstance(outputs := self._run(*bare), str):
+            if not isinstance(outputs := self._run(*bare), str) and not has_undefined_contents(case):
                 running.append(case)
                 self._hold(case, outputs, rng)
 
@@ -77,6 +79,9 @@ class Fuzzer:
         self.versions.add((case.op, case.schema.since_version))
         for index in range(_MODELS_PER_CASE):
             forms = random_forms(case, rng)
+            if is_known_gap(case, forms):
+                self.tally["left out as known gaps"] += 1
+                continue
             self.tally["models"] += 1
             try:
                 self._check(case, forms, outputs, with_output=index == 0)
@@ -86,7 +91,9 @@ class Fuzzer:
                 self.tally["refused"] += 1
                 return
             except Exception as error:
-                self.faults.append(f"{case} as {forms}: {type(error).__name__}: {' '.join(str(error).split())}")
+                self.faults.append(
+                    f"{case} as {forms}: {type(error).__name__}: {' '.join(str(error).split())}"
+                )
                 return
         self._held[case.op] += 1
 

@@ -49,14 +49,9 @@ def _shrink(case, rng):
 
 def _change_rank(case, rng):
     chosen = case.tensor_positions if rng.random() < 0.3 else [rng.choice(case.tensor_positions)]
-    adds, at_front = rng.random() < 0.5, rng.random() < 0.5
+    change = rng.choice([lambda s: (1, *s), lambda s: (*s, 1), lambda s: s[1:], lambda s: s[:-1]])
     for index in chosen:
-        shape = case.operands[index].shape
-        if adds:
-            shape = (1, *shape) if at_front else (*shape, 1)
-        else:
-            shape = shape[1:] if at_front else shape[:-1]
-        case.operands[index] = _resized(case.operands[index], shape, rng)
+        case.operands[index] = _resized(case.operands[index], change(case.operands[index].shape), rng)
 
 
 def _change_elements(case, rng):

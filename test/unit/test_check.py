@@ -1,12 +1,23 @@
 import importlib.util
+import subprocess
 from pathlib import Path
 
+import iree.runtime
 import numpy as np
+import onnx
 import pytest
+from iree.compiler.tools.binaries import find_tool
 
 from support.models import PLAIN_IF, TWO_RANKS, tanh_or_neg
-from support.running import floats
+from support.running import floats, parse
+from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.repair import infer_types
+from torch_mlir_fixup.tools.check import runners
+from torch_mlir_fixup.tools.check.comparing import compare
+from torch_mlir_fixup.tools.check.search import Search
+from torch_mlir_fixup.tools.check.tally import Tally
+from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
+from torch_mlir_fixup.tools.source import Source
 
 
 @pytest.mark.parametrize(("output", "runtime"), [("out.mlir", "IREE"), ("out.onnx", "onnxruntime")])
@@ -80,3 +91,214 @@ def test_an_input_that_crashes_onnxruntime_is_skipped(cli, save):
     done = cli(path, "--check-inputs", "empty.npz", "--check-inputs", "rows.npz", "-o", "out.onnx")
     assert done.returncode == 0
     assert "1 input files skipped: the original fails" in done.stderr
+
+
+def wrong_rewrite(op, operands, body):
+    """A file for --load that replaces `op` by something else."""
+    Path("wrong.py").write_text(
+        "from torch_mlir_fixup.decompositions import decomposes, op\n"
+        f"@decomposes({op!r}, because='a test')\n"
+        f"def wrong({operands}):\n    return {body}\n"
+    )
+    return "--load", "wrong.py"
+
+
+def counting_loop(code):
+    return f"""y = Loop(n, "", x) <body = b (int64 i, bool go, float[2] v) => (bool on, float[2] w)
+        {{on = Identity(go) {code}}}>"""
+
+
+# Each rewrite is right on the inputs that come to mind first.
+HIDDEN_FAULTS = {
+    "a size of 1 that broadcasts": (
+        "m (float[A] x, float[B] z) => (float[?] y) {y = Sub(x, z)}",
+        ("Sub", "a, b", "op.Slice(a + -b, [0], op.Shape(a))"),
+    ),
+    "sizes of one name that differ": (
+        """m (int64[B,S] ids, int64[B,S] mask) => (int64[2] y)
+            {a = Shape(ids) b = Shape(mask) y = Max(a, b)}""",
+        ("Max", "a, b", "op.Min(a, b)"),
+    ),
+    "integers that wrap": (
+        """m (int64 token) => (bool y) <int64 k = {1103515245}, int64 zero = {0}> {
+            r = Abs(token) a = Mul(r, k) h = Mul(a, r) y = Less(h, zero)}""",
+        ("Less", "a, b", "op.Not(op.Equal(a, a))"),
+    ),
+    "float64 computed in float32": (
+        "m (double[4] x) => (double[4] y) {y = Neg(x)}",
+        ("Neg", "a", "op.Cast(op.Cast(a, to=1) * -1, to=11)"),
+    ),
+    "an operand that makes most inputs NaN": (
+        "m (float[N] x) => (float y) {a = Log(x) b = Sqrt(a) y = ReduceSum <keepdims = 0> (b)}",
+        ("Sqrt", "a", "op.Pow(a, 0.25)"),
+    ),
+    "a late trip": (
+        "m (int64 n, float[2] x) => (float[2] y) {"
+        + counting_loop("f = Cast <to = 1> (i) w = Sub(v, f)")
+        + "}",
+        ("Sub", "a, b", "a + -op.Min(b, 4.0)"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN_FAULTS)
+def test_generated_inputs_show_a_hidden_fault(name, cli, save):
+    model, rewrite = HIDDEN_FAULTS[name]
+    done = cli(save(model), *wrong_rewrite(*rewrite), "--check", "-o", "out.vmfb")
+    assert "--check found a mismatch: output 'y'" in done.stderr
+    assert f"the first node that differs is {'Loop' if 'Loop' in model else rewrite[0]} " in done.stderr
+
+
+def test_it_compiles_with_the_flags_of_the_report(cli, save):
+    path = save("""m (float[4] x) => (float[4] y) <double big = {1e9}>
+        {d = Cast <to = 11> (x) s = Add(d, big) q = Sqrt(s)
+         p = Mul(q, q) t = Sub(p, big) y = Cast <to = 1> (t)}""")
+    assert cli(path, "--check", "-o", "out.mlir").returncode == 0
+    assert "mismatch" in cli(path, "--check", "--skip", "keep-float64", "-o", "out.mlir").stderr
+
+
+def generated_feeds(text):
+    [function] = import_program(parse(text), Path()).functions
+    return [feed for feed, _ in Search(function, lambda feed: [floats(2)], trusts_names=False).runs()]
+
+
+def test_each_size_varies_on_its_own():
+    feeds = generated_feeds("m (float[A,B] x, float[C] z) => (float[A,B] y) {y = Neg(x)}")
+    shapes = {(*feed["x"].shape, *feed["z"].shape) for feed in feeds}
+    for size in (1, 5, 18):
+        assert {(size, 3, 3), (3, size, 3), (3, 3, size)} <= shapes
+
+
+def test_a_loop_makes_zero_one_and_many_trips():
+    loop = counting_loop("w = Neg(v)")
+    feeds = generated_feeds(f"m (float[T] t, float[2] x) => (float[2] y) {{n = Size(t) {loop}}}")
+    assert {0, 1, 18} <= {feed["t"].size for feed in feeds}
+
+
+def test_a_trip_count_never_gets_large():
+    loop = counting_loop("w = Neg(v)")
+    feeds = generated_feeds(f"m (int64 k, int64 n, float[2] x) => (float[2] y, int64 k) {{{loop}}}")
+    assert max(feed["n"] for feed in feeds) < 100 < 2**62 < max(feed["k"] for feed in feeds)
+
+
+@pytest.mark.parametrize(
+    ("model", "why"),
+    [
+        ("m (float[N,0] x) => (float[N,0] y) {y = Neg(x)}", "had no elements"),
+        ("m (float[N] x) => (float[N] y) {z = Sub(x, x) y = Div(z, z)}", "was all NaN or infinite"),
+        ("m (float[N] x) => (float[N] y) {y = Sub(x, x)}", "was zero within the tolerance"),
+    ],
+)
+def test_an_empty_comparison_is_called_so(model, why, cli, save):
+    done = cli(save(model), "--check", "-o", "out.onnx")
+    assert f"output 'y': the comparison was empty: in every run it {why}" in done.stderr
+    assert "largest difference" not in done.stderr
+
+
+def test_shapes_that_differ_have_no_largest_difference(cli, save):
+    path = save("m (float[N] x) => (float[?] y) {y = Neg(x)}")
+    done = cli(path, *wrong_rewrite("Neg", "a", "op.Slice(a * -1, [0], [4])"), "--check")
+    assert "output 'y': another type or shape in" in done.stderr
+    assert "largest difference" not in done.stderr
+
+
+def test_large_integers_that_differ_by_one():
+    assert compare(np.array([2**62]), np.array([2**62 + 1]), 1e-3).problem == "differs by 1"
+
+
+def test_an_unstable_run_is_set_aside_and_a_stable_one_is_not():
+    [function] = import_program(parse("m (float[2] x) => (float[2] y) {y = Neg(x)}"), Path()).functions
+    feed = {"x": floats(2)}
+    for gain, is_unstable in ((1e6, True), (1, False)):
+        tally = Tally(function, lambda nudged, gain=gain: [1 + gain * (nudged["x"] - feed["x"])])
+        tally.add(feed, [np.float32([1.05, 1])], [np.float32([1, 1])])
+        assert (tally.mismatch is None) == is_unstable
+
+
+def test_a_mismatch_is_saved_named_and_reduced(cli, save):
+    model = parse("""m (float[N,300] x, bool file, float gain) => (float[N,300] y, float[N,300] other) {
+        a = Mul(x, gain) other = Exp(x) b = Tanh(a) c = Add(b, other) d = Sub(c, w) e = Abs(d)
+        y = Where(file, e, d)}""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(300), "w"))
+    model.graph.node[4].name = "[b]culprit\x1b"
+    Path("inner").mkdir()
+    path = save(model, "inner/m.onnx", save_as_external_data=True, location="w.bin")
+    flags = wrong_rewrite("Sub", "a, b", "a + b")
+    done = cli(path, *flags, "--input-value", "gain=2", "--reduce", "part.onnx", "-o", "out.vmfb")
+    assert (done.returncode, Path("out.vmfb").exists()) == (1, False)
+    assert "the first node that differs is Sub '[b]culprit\\x1b'" in done.stderr
+    assert list(np.load("out.vmfb.mismatch.npz")) == ["x", "file"]
+    onnx.checker.check_model(part := onnx.load("part.onnx"), full_check=True)
+    assert [node.op_type for node in part.graph.node] == ["Sub"]
+    replay = ("part.onnx", "--check-inputs", "part.onnx.mismatch.npz", "-o", "out.vmfb")
+    assert (cli(*replay, *flags).returncode, cli(*replay).returncode) == (1, 0)
+
+
+def test_a_fault_that_needs_two_nodes_keeps_both(cli, save, monkeypatch):
+    def miscompile(unit):
+        for node in unit.function.body.nodes:
+            if node.op == "onnx.Tanh" and getattr(node.operand(0).producer, "op", None) == "onnx.Neg":
+                node.op = "onnx.Abs"
+        unit.commit_types()
+
+    monkeypatch.setattr(infer_types, "run", miscompile)
+    path = save("m (float[N] x) => (float[N] y) {a = Sin(x) b = Cos(a) c = Neg(b) d = Tanh(c) y = Exp(d)}")
+    assert "a part of 2 nodes" in cli(path, "--reduce", "part.onnx", "-o", "out.onnx").stderr
+    assert [node.op_type for node in onnx.load("part.onnx").graph.node] == ["Neg", "Tanh"]
+
+
+def test_reduce_without_a_mismatch_or_with_a_bad_path(cli, save):
+    done = cli(path := save(PLAIN_IF), "--reduce", "part.onnx", "-o", "out.onnx")
+    assert (done.returncode, Path("part.onnx").exists()) == (0, False)
+    assert "would overwrite the input" in cli(path, "--reduce", path).stderr
+    assert "writes an .onnx file" in cli(path, "--reduce", "part.mlir").stderr
+
+
+def test_a_source_may_bring_its_own_original_and_examples(cli, save, monkeypatch):
+    class Program:
+        def run(self, feed):
+            return [np.abs(feed["x"])] if feed["x"].shape == (41,) else "only the example"
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(Source, "original", lambda self: Program())
+    monkeypatch.setattr(Source, "example_feeds", lambda self: [{"x": floats(41)}])
+    done = cli(save("m (float[N] x) => (float[N] y) {y = Neg(x)}"), "--check", "-o", "out.onnx")
+    assert "for x=[41]" in done.stderr
+    assert "no part of the ONNX model" in done.stderr
+
+
+def compiled(mlir, folder):
+    (folder / "m.mlir").write_text(mlir)
+    command = [find_tool("iree-compile"), *THIS_CPU, folder / "m.mlir", "-o", folder / "m.vmfb"]
+    subprocess.run(command, check=True, timeout=300)
+    return folder / "m.vmfb"
+
+
+def test_a_module_runs_with_its_parameter_archive(tmp_path):
+    module = compiled(
+        """util.global private @w = #stream.parameter.named<"model"::"w"> : tensor<2xf32>
+        func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+          %w = util.global.load @w : tensor<2xf32>
+          %y = arith.addf %x, %w : tensor<2xf32>
+          return %y : tensor<2xf32>
+        }""",
+        tmp_path,
+    )
+    index = iree.runtime.ParameterIndex()
+    index.add_buffer("w", np.float32([10, 20]))
+    index.create_archive_file(str(archive := tmp_path / "w.irpa"))
+    feeds = [{"x": np.float32([1, 2])}]
+    assert runners.run_in_iree(module, feeds, archive, "model")[0][0].tolist() == [11, 22]
+    assert isinstance(runners.run_in_iree(module, feeds)[0], runners.RunFailure)
+
+
+def test_the_run_that_hangs_is_the_one_that_is_blamed(cli, save, monkeypatch):
+    path = save(f"m (int64 n, float[2] x) => (float[2] y) {{{counting_loop('w = Sin(v)')}}}")
+    assert cli(path, "-o", "out.vmfb").returncode == 0
+    monkeypatch.setattr(runners, "CHECK_SECONDS_PER_RUN", 2)
+    feeds = [{"n": np.array(trips), "x": floats(2)} for trips in (1, 2**30)]
+    quick, endless = runners.run_in_iree(Path("out.vmfb"), feeds)
+    np.testing.assert_allclose(quick[0], np.sin(floats(2)), rtol=1e-5)
+    assert endless == "IREE did not finish in 2 s"

@@ -145,6 +145,8 @@ class Lookahead:
         for value, declared, name in zip(function.body.outputs, function.declared, function.output_names):
             if not isinstance(declared, TensorType) or declared.shape is None:
                 continue
+            if value in self._walker.findings.estimated:
+                continue
             if not declared.shape and not function.rank_zero_is_true:
                 continue
             ranks = {

@@ -78,6 +78,10 @@ class Walker:
 
     def step(self, place: Place, scope: Scope) -> None:
         node = place.node
+        estimated = self.findings.estimated
+        # Also while looking ahead, which reaches a node before the walk itself does.
+        if estimated and node.blocks and not estimated.isdisjoint(node.reads()):
+            estimated.update(arg for block in node.blocks for arg in block.args)
         if scope.depth:
             self.steps_left -= 1
         elif node.blocks:
@@ -96,6 +100,8 @@ class Walker:
             if _is_unranked(fact):
                 fact = next((layer[value] for layer in scope.reconciled if value in layer), fact)
             scope[value] = fact
+        if estimated and not estimated.isdisjoint(node.reads()):
+            estimated.update(node.results)
         if not scope.depth:
             self._trace(node)
 
@@ -112,8 +118,6 @@ class Walker:
         doubtful = self.findings.doubtful
         if doubtful and not doubtful.isdisjoint(node.reads()):
             doubtful.update(node.results)
-            if not self.findings.estimated.isdisjoint(node.reads()):
-                self.findings.estimated.update(node.results)
 
     def _plain(self, place: Place, scope: Scope) -> list[Fact]:
         node = place.node
@@ -138,7 +142,7 @@ class Walker:
             self.findings.unproven.discard(node)
         if not node.is_onnx:
             return self._torch.complete(place, scope, facts)
-        if call.is_estimate and not scope.depth:
+        if call.is_estimate:
             self.findings.doubtful.update(node.results)
             self.findings.estimated.update(node.results)
         if self._last_resort and any(map(_is_unranked, facts)):

@@ -85,12 +85,21 @@ def _resize(node: Node, build: Builder) -> None:
 
 
 def _dropout(node: Node, build: Builder) -> list[Value] | None:
-    """The old mask has the type of the data, and onnxruntime leaves it all zeros."""
+    """The old op never drops, whatever its ratio, and onnxruntime leaves its mask all false."""
     node.attrs.pop("is_test", None)
+    node.attrs.pop("ratio", None)
     if len(node.results) < 2:
         return None
     source = node.operand(0)
-    return [source, build.onnx("CastLike", build.zeros("f32", build.onnx("Shape", source)), source)]
+    return [source, build.zeros("i1", build.onnx("Shape", source))]
+
+
+def _dropout_with_typed_mask(node: Node, build: Builder) -> list[Value] | None:
+    """The oldest mask has the type of the data."""
+    if not (results := _dropout(node, build)):
+        return None
+    source, mask = results
+    return [source, build.onnx("CastLike", mask, source)]
 
 
 def _resize_without_empty_operands(node: Node, build: Builder) -> None:
@@ -163,8 +172,8 @@ _ADAPTERS: list[tuple[int, tuple[str, ...], Adapter]] = [
     (11, ("Clip",), _to_operands("min", "max", dtype=np.float32)),
     (11, ("Pad",), _to_operands("pads")),
     (11, ("Pad",), _to_operands("value", dtype=np.float32)),
-    (10, ("Dropout",), _dropout),
-    (12, ("Dropout",), _to_operands("ratio", dtype=np.float32)),
+    (10, ("Dropout",), _dropout_with_typed_mask),
+    (12, ("Dropout",), _dropout),
     (13, ("Resize",), _resize_without_empty_operands),
     (13, ("Squeeze", "Unsqueeze", "ReduceSum"), _to_operands("axes")),
     (13, ("Split",), _to_operands("split")),

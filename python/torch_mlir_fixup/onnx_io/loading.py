@@ -17,9 +17,12 @@ from torch_mlir_fixup.limits import MAX_PROTOBUF_NESTING
 
 
 def load_model(path: Path) -> onnx.ModelProto:
-    data = read_model(path)
+    return parse_model(read_model(path), path, path.suffix.lower())
+
+
+def parse_model(data: bytes, path: Path, suffix: str) -> onnx.ModelProto:
     try:
-        if path.suffix.lower() in (".onnxtxt", ".onnxtext"):
+        if suffix in (".onnxtxt", ".onnxtext"):
             text = decode(data)
             check_nesting(text.encode(), path)
             return onnx.parser.parse_model(text)
@@ -47,7 +50,7 @@ def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     nodes = list(graph.node)
     producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
     needs = {
-        index: {producers[name] for name in _free_names(node) if name in producers}
+        index: {producers[name] for name in free_names(node) if name in producers}
         for index, node in enumerate(nodes)
     }
     try:
@@ -57,10 +60,10 @@ def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
         raise FixupError(f"the graph has a cycle: {cycle}") from None
 
 
-def _free_names(node: onnx.NodeProto) -> set[str]:
+def free_names(node: onnx.NodeProto) -> set[str]:
     names = set(node.input)
     for graph in (attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH):
-        used = {name for inner in graph.node for name in _free_names(inner)} | {
+        used = {name for inner in graph.node for name in free_names(inner)} | {
             info.name for info in graph.output
         }
         local = {name for inner in graph.node for name in inner.output}

@@ -34,7 +34,7 @@ class Job:
         self.terminal = Terminal(args.quiet)
         self.report = Report()
         self.format = Path(args.output).suffix.lower()
-        self.wants_check = bool(args.check or args.check_inputs)
+        self.wants_check = bool(args.check or args.check_inputs or args.reduce)
         self.compiles = self.format == ".vmfb" or (self.wants_check and self.format != ".onnx")
         self.options: dict[str, Any] = {
             "input_shapes": parse_pairs("input-shape", args.input_shape),
@@ -48,8 +48,17 @@ class Job:
 
     def run(self) -> None:
         self._check_flags()
-        runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options, self.format == ".vmfb")
         checker = self._checker() if self.wants_check else None
+        program, module, compiled = self._build()
+        if checker:
+            reference = self.source.program()
+            Runner(REPAIR, self.options).run(reference, Report())
+            checker.run(reference, self._runnable(program, compiled), self._build_part, self.folder)
+        with self.terminal.stage("Writing"):
+            self._write_all(program, module, compiled)
+
+    def _build(self) -> tuple[Program, Any, Path | None]:
+        runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options, self.format == ".vmfb")
         with self.terminal.stage(f"Reading {self.source.path.name}"):
             program = self.source.program()
         with self.terminal.stage("Repairing"):
@@ -58,17 +67,22 @@ class Job:
         if self.args.to != "repaired":
             module = self._lower(program, self.args.to)
         self.terminal.show(self.report)
-        compiled = self._compile(program, module) if self.compiles else None
-        if checker:
-            reference = self.source.program()
-            Runner(REPAIR, self.options).run(reference, Report())
-            with self.terminal.stage("Checking"):
-                outcome = checker.run(self.source, reference, compiled)
-            self.terminal.say(outcome.lines)
-            if outcome.failure:
-                raise FixupError(outcome.failure)
-        with self.terminal.stage("Writing"):
-            self._write_all(program, module, compiled)
+        return program, module, self._compile(program, module) if self.compiles else None
+
+    def _build_part(self, model: Any, folder: Path) -> Any:
+        """What this command makes of a part that `--check` has cut out of the model."""
+        from torch_mlir_fixup.tools.check.cutting import options_for_part
+
+        job = Job(self.args, folder)
+        job.source, job.terminal = self.source.with_model(model), Terminal(quiet=True)
+        job.options = options_for_part(self.options, model)
+        program, _, compiled = job._build()
+        return job._runnable(program, compiled)
+
+    def _runnable(self, program: Program, compiled: Path | None) -> Any:
+        from torch_mlir_fixup.tools.check import Built
+
+        return Built(program, compiled)
 
     def _check_flags(self) -> None:
         args = self.args
@@ -88,7 +102,7 @@ class Job:
     def _checker(self) -> Any:
         from torch_mlir_fixup.tools.check import Checker
 
-        return Checker(self.args.check_inputs, self.compiles)
+        return Checker(self.args, self.source, self.terminal, self.compiles)
 
     def _to_mlir(self, runner: Runner, program: Program) -> Any:
         runner.write(program)

@@ -72,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE.npz",
         help="inputs for one run of --check (default: generated)",
     )
+    add("--reduce", type=Path, metavar="FILE.onnx", help="on a mismatch, write the smallest part that has it")
 
     add = parser.add_argument_group("for --to tosa and --to stablehlo").add_argument
     add(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
-from torch_mlir_fixup.analysis.rules.indexing import is_never_empty, replace
+from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS, is_never_empty
+from torch_mlir_fixup.analysis.rules.indexing import replace
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import TO_ONNX
 from torch_mlir_fixup.facts.values import Shape, Tensor, is_constant
@@ -11,12 +11,15 @@ from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
 _IS_PLAIN = Declined("it has its plain form")
+_SOFTMAXES = ("onnx.Softmax", "onnx.LogSoftmax", "onnx.Hardmax")
 
 
 def run(unit: Unit) -> bool:
     doubtful = unit.findings.doubtful
 
     def legalize(node: Node, build: Builder) -> list[Value] | Declined:
+        if node.kind in _SOFTMAXES and doubtful.isdisjoint(node.operands):
+            return _softmax(node, build, unit)
         respell = _FORMS.get(node.kind)
         if not respell or not doubtful.isdisjoint(node.operands):
             return _IS_PLAIN
@@ -46,6 +49,16 @@ def _gemm(node: Node, build: Builder) -> list[Value] | Declined:
         return _IS_PLAIN
     node.operands[0] = build.onnx("Unsqueeze", node.operand(0), [0])
     return build.keep(node)
+
+
+def _softmax(node: Node, build: Builder, unit: Unit) -> list[Value] | Declined:
+    """onnxruntime takes any axis for an empty tensor."""
+    source, axis = node.operand(0), node.attrs.get("axis", -1)
+    if not (rank := source.tensor.rank) or -rank <= axis < rank or is_never_empty(source.tensor):
+        return _IS_PLAIN
+    is_empty = build.onnx("Equal", build.onnx("Size", source), 0)
+    unit.check(build, node, is_empty, f"axis {axis} is out of range for rank {rank}")
+    return [source]
 
 
 def _cast_like(node: Node, build: Builder) -> list[Value] | Declined:

@@ -89,14 +89,19 @@ def _concat(call: Call) -> Fact:
     return Tensor(item.dtype, replace(item.shape, axis, unknown() if size is None else size * source.length))
 
 
+def cuts_single_slices(split: Tensor | None, keepdims: int) -> bool:
+    """Against the spec, onnxruntime also drops the axis beside a scalar size, which must then be 1."""
+    return split is None or split.shape == (0,) or (split.shape == () and not keepdims)
+
+
 @rule("SplitToSequence")
 def _split(call: Call) -> Fact:
     source = call.tensor(0)
-    if source.shape is None or (call.given(1) and call.tensor(1).shape is None):
+    if source.shape is None or (call.given(1) and call.tensor(1).rank not in (0, 1)):
         return Sequence(unknown(), Pattern(source.dtype, None))
     axis = call.axis(call.int_attr("axis", 0), len(source.shape))
     total, before, after = source.shape[axis], source.shape[:axis], source.shape[axis + 1 :]
-    if not call.given(1):
+    if cuts_single_slices(call.tensor(1) if call.given(1) else None, call.int_attr("keepdims", 1)):
         return Sequence(
             total, Pattern(source.dtype, before + (1,) * bool(call.int_attr("keepdims", 1)) + after)
         )

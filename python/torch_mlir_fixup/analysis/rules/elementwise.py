@@ -158,6 +158,10 @@ def _elementwise(call: Call) -> Fact:
     return result
 
 
+def is_never_empty(tensor: Tensor) -> bool:
+    return tensor.shape is not None and all(bounds(dim)[0] > 0 for dim in tensor.shape)
+
+
 def _is_finite_constant(operand: Tensor) -> bool:
     """Runtimes differ on what NaN and the infinities do."""
     return operand.constant is not None and bool(np.isfinite(operand.constant).all())
@@ -254,9 +258,21 @@ def _prelu(call: Call) -> Fact:
 @rule("Softmax", "LogSoftmax", "Hardmax")
 def _softmax(call: Call) -> Fact:
     source = call.tensor(0)
-    if source.shape is not None:
+    # onnxruntime returns an empty tensor without a look at the axis.
+    if source.shape is not None and is_never_empty(source):
         call.axis(call.int_attr("axis", -1), len(source.shape))
     return Tensor(source.dtype, source.shape)
+
+
+@rule("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
+def _loss(call: Call) -> list[Fact]:
+    """onnxruntime gives a loss for each label, even if there are more rows of scores."""
+    scores, labels = call.tensor(0), call.tensor(1)
+    reduction = call.node.attrs.get("reduction", "mean")
+    shape = labels.shape if reduction == "none" else () if reduction in ("mean", "sum") else None
+    if reduction == "none" and call.given(2) and call.tensor(2).rank != 1:
+        shape = None
+    return [Tensor(scores.dtype, shape), Tensor(scores.dtype, scores.shape)]
 
 
 @rule("NonZero")

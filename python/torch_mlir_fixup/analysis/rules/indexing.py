@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.analysis.rules.call import Call, rule
+from torch_mlir_fixup.analysis.rules.elementwise import is_never_empty
 from torch_mlir_fixup.analysis.rules.reshaping import moved
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim, bounds, unknown
@@ -68,10 +69,6 @@ def concatenated(call: Call, parts: list[Tensor], axis: int) -> Tensor:
     return moved(Tensor(dtype, (), arrays[0]), shape, lambda *_: np.concatenate(arrays, axis))
 
 
-def is_never_empty(part: Tensor) -> bool:
-    return part.shape is not None and all(bounds(dim)[0] > 0 for dim in part.shape)
-
-
 def _shared_size(call: Call, column: tuple[Dim, ...], shapes: list[Shape]) -> Dim:
     if len(set(column)) == 1:
         return column[0]
@@ -81,7 +78,7 @@ def _shared_size(call: Call, column: tuple[Dim, ...], shapes: list[Shape]) -> Di
         raise call.invalid(
             f"rejects operands whose other sizes differ: {', '.join(map(describe, call.tensors()))}"
         )
-    static = {size for size in column if isinstance(size, int)}
+    static = {size for size, shape in zip(column, shapes) if isinstance(size, int) and 0 not in shape}
     if full:
         return min(full, key=lambda size: not isinstance(size, int))
     return static.pop() if len(static) == 1 else unknown()

@@ -81,9 +81,9 @@ def _attention(call: Call) -> list[Fact]:
 def _by_head(call: Call, index: int, heads_attribute: str) -> Shape:
     """The batch, heads, length and head size of an operand of Attention."""
     shape, heads = call.tensor(index).shape or (), call.int_attr(heads_attribute, 0)
-    if len(shape) == 3 and heads > 0:
+    if len(shape) == call.tensor(0).rank == 3 and heads > 0:
         return shape[0], heads, shape[1], ar.as_size(ar.floor_div(shape[2], heads))
-    return shape if len(shape) == 4 else tuple(unknown() for _ in range(4))
+    return shape if len(shape) == call.tensor(0).rank == 4 else tuple(unknown() for _ in range(4))
 
 
 @rule("RNN", "GRU", "LSTM")

@@ -202,6 +202,9 @@ def _constant_of_shape(call: Call) -> Fact:
 @rule("Range")
 def _range(call: Call) -> Fact:
     dtype = call.tensor(0).dtype
+    if dtype in ("f16", "bf16") and any(operand.rank != 0 for operand in call.tensors()):
+        # onnxruntime runs these types as a Loop, which stacks operands of any rank.
+        return Tensor(dtype, None)
     start, limit, step = (single_integer(call.tensor(index)) for index in range(3))
     if start is None or limit is None or not isinstance(step, int) or not step:
         return _float_range(call)

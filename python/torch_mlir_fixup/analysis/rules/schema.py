@@ -22,8 +22,11 @@ _EVALUATED_OPS = """ArgMax ArgMin BitShift BitwiseAnd BitwiseNot BitwiseOr Bitwi
     ReduceMin ReduceSum ReduceSumSquare ScatterElements ScatterND Trilu Clip"""
 _ARITHMETIC = {"BitShift", "CumSum", "MatMul", "ReduceL1", "ReduceL2", "ReduceSum", "ReduceSumSquare"}
 _EVALUATED = {f"onnx.{op}" for op in _EVALUATED_OPS.split()}
+_SCATTER_REDUCTIONS = ("none", "add", "mul", "max", "min")
 # Sums and products of integers up to this size cannot overflow in a small tensor.
 _SMALL_INTEGER = 2**7
+# A larger float swallows its neighbours in a sum, so that their order shows.
+_SMALL_FLOAT = 2**24
 
 # dtype, sizes with symbols numbered by first use, contents
 _Operand = tuple[str, tuple[int | str, ...] | None, bytes | None]
@@ -47,7 +50,8 @@ def infer_with_schema(call: Call) -> list[Fact] | None:
             operands.append((fact.dtype, shape, None if fact.constant is None else fact.constant.tobytes()))
         else:
             return None
-    attrs = tuple(item for item in node.attrs.items() if item[0][0] != ".")
+    # onnxruntime reads an empty list as an attribute that is left out.
+    attrs = tuple((name, value) for name, value in node.attrs.items() if name[0] != "." and value != ())
     results = _infer(node.op[5:], call.opset, attrs, tuple(operands), len(node.results))
     call.is_estimate = node.op[5:] not in FUZZED
     by_name: dict[str | None, Dim] = {name: dim for dim, name in names.items()}
@@ -105,7 +109,8 @@ def _result(proto: Any) -> _Result:
         return None
     tensor = proto.tensor_type
     sizes = tuple(
-        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param for d in tensor.shape.dim
+        d.dim_value if d.HasField("dim_value") and 0 <= d.dim_value < dims.MAX_SIZE else d.dim_param
+        for d in tensor.shape.dim
     )
     return FROM_ONNX.get(tensor.elem_type), sizes if tensor.HasField("shape") else None
 
@@ -115,6 +120,7 @@ def with_evaluated_contents(call: Call, facts: list[Fact]) -> list[Fact]:
     result = facts[0] if len(facts) == 1 else None
     if (
         call.node.op not in _EVALUATED
+        or call.node.attrs.get("reduction", "none") not in _SCATTER_REDUCTIONS
         or not isinstance(result, Tensor)
         or result.dtype not in TO_NUMPY
         or not all(fact is None or _is_tame(fact, call.node.op[5:]) for fact in call.facts)
@@ -147,9 +153,8 @@ def _is_tame(fact: Fact, op: str) -> bool:
         return False
     if op == "OneHot":
         # The reference evaluator does not cut a fraction off an index.
-        return bool((data == data.astype(np.int64)).all())
+        return bool((data == np.round(data)).all())
     if op not in _ARITHMETIC:
         return True
-    return data.itemsize >= 4 and (
-        data.dtype.kind == "f" or bool((abs(data.astype(float)) <= _SMALL_INTEGER).all())
-    )
+    limit = _SMALL_FLOAT if data.dtype.kind == "f" else _SMALL_INTEGER
+    return data.itemsize >= 4 and bool((abs(data.astype(float)) <= limit).all())

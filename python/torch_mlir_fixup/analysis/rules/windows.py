@@ -59,7 +59,9 @@ def _windows(axis: _Axis, ceil_mode: bool = False) -> Dim:
 
 
 def _windows_when_same(axis: _Axis) -> Dim:
-    return ar.as_size(ar.floor_div(axis.size + axis.stride - 1, axis.stride))
+    count = ar.as_size(ar.floor_div(axis.size + axis.stride - 1, axis.stride))
+    # Empty weights make a kernel that covers nothing, and onnxruntime may run it.
+    return ar.select(ar.at_least(axis.span, 1), count, unknown())
 
 
 @rule("Conv", "ConvInteger", "QLinearConv")
@@ -84,7 +86,7 @@ def _pool(call: Call) -> list[Fact]:
         shape = source.shape[:2]
         for axis, taps in zip(_axes(attrs, source.shape[2:], attrs["kernel_shape"]), attrs["kernel_shape"]):
             if not _is_same(attrs):
-                shape += (_windows(axis, bool(attrs.get("ceil_mode"))),)
+                shape += (_windows(axis, call.is_one("ceil_mode")),)
             else:
                 shape += (_dilated_same(axis, taps),)
     return [Tensor(source.dtype, shape), Tensor("si64", shape)]
@@ -128,8 +130,8 @@ def _resize(call: Call) -> Fact:
         policy = attrs.get("keep_aspect_ratio_policy", "stretch")
         if sizes is not None and policy != "stretch":
             sizes = _with_aspect_ratio([source.shape[axis] for axis in axes], sizes, policy)
-    elif call.given(2) and (scales := call.tensor(2).constant) is not None and len(scales) == len(axes):
-        sizes = [scaled_size(source.shape[axis], scale) for axis, scale in zip(axes, scales)]
+    elif call.given(2) and (scales := call.tensor(2).constant) is not None and scales.size == len(axes):
+        sizes = [scaled_size(source.shape[axis], scale) for axis, scale in zip(axes, scales.flat)]
     shape = source.shape
     for index, axis in enumerate(axes):
         shape = replace(shape, axis, unknown() if sizes is None else sizes[index])

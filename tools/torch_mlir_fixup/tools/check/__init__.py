@@ -2,129 +2,128 @@
 
 from __future__ import annotations
 
-import tempfile
+import argparse
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.types import TensorType
-from torch_mlir_fixup.tools.check.feeds import Feed, generate_feeds, read_feed
-from torch_mlir_fixup.tools.check.original import Original
-from torch_mlir_fixup.tools.check.runners import (
-    Outputs,
-    RunFailure,
-    run_in_iree,
-    run_with_coverage,
-    with_sign_of,
-)
+from torch_mlir_fixup.tools.check.built import Build, Built
+from torch_mlir_fixup.tools.check.explaining import narrow_down, save_inputs
+from torch_mlir_fixup.tools.check.feeds import Feed, fitted, has_shape, read_feed
+from torch_mlir_fixup.tools.check.original import OnnxOriginal
+from torch_mlir_fixup.tools.check.runners import Outputs, run_with_coverage
+from torch_mlir_fixup.tools.check.search import Search
+from torch_mlir_fixup.tools.check.tally import Tally
 from torch_mlir_fixup.tools.extras import need
 from torch_mlir_fixup.tools.source import Source
+from torch_mlir_fixup.tools.terminal import Terminal
+
+__all__ = ["Built", "Checker"]
 
 
-@dataclass
-class Outcome:
-    lines: list[str] = field(default_factory=list)
-    failure: str | None = None
+class _Expectations:
+    """Asks the original what a feed must give."""
+
+    def __init__(self, original: Any, function: Function) -> None:
+        self._original, self._function = original, function
+        self.frozen = {name: array for name, array in function.frozen.items() if array is not None}
+        self.last_error = ""
+
+    def of(self, feed: Feed) -> Outputs | None:
+        outputs = self._original.run(self.frozen | feed)
+        if isinstance(outputs, str):
+            self.last_error = outputs
+            return None
+        for name, declared, array in zip(self._function.output_names, self._function.declared, outputs):
+            # A run that breaks the model's own signature is outside the promise.
+            if isinstance(declared, TensorType) and declared.shape and len(declared.shape) != np.ndim(array):
+                self.last_error = f"output '{name}' has another rank than the model declares"
+                return None
+        return list(map(np.asarray, outputs))
 
 
 class Checker:
-    def __init__(self, input_files: list[Path], uses_iree: bool) -> None:
+    def __init__(self, args: argparse.Namespace, source: Source, terminal: Terminal, uses_iree: bool) -> None:
         need("--check", "check", "onnxruntime", *(["iree", "iree.compiler", "iree.runtime"] * uses_iree))
-        self._given = {path: read_feed(path) for path in input_files}
+        self._args, self._source, self._terminal = args, source, terminal
+        self._given = {path: read_feed(path) for path in args.check_inputs}
+        if args.reduce and args.reduce.suffix.lower() != ".onnx":
+            raise FixupError("--reduce writes an .onnx file")
+        others = [Path(path).resolve() for path in (args.input, args.output, args.report) if path]
+        if args.reduce and args.reduce.resolve() in others:
+            raise FixupError("--reduce would overwrite the input, the output or the report")
 
-    def run(self, source: Source, repaired: Program, compiled: Path | None) -> Outcome:
-        """Without a compiled module, the repaired model runs in onnxruntime."""
-        with tempfile.TemporaryDirectory() as folder:
-            return self._run(source, repaired, compiled, Path(folder))
-
-    def _run(self, source: Source, repaired: Program, compiled: Path | None, folder: Path) -> Outcome:
+    def run(self, repaired: Program, built: Built, build: Build, folder: Path) -> None:
+        """Raises `FixupError` unless all is equal. `repaired` still has the ONNX Ifs and Loops to steer."""
         [function] = repaired.functions
-        (folder / "original.onnx").write_bytes(source.model.SerializeToString())
-        original = Original(folder / "original.onnx", source.data_dir)
-        frozen = {name: array for name, array in function.frozen.items() if array is not None}
-        errors: list[RunFailure] = []
+        source = self._source
+        original = source.original() or OnnxOriginal(source.model, source.data_dir, folder)
+        with closing(original), self._terminal.stage("Checking"):
+            expected = _Expectations(original, function)
+            runs = self._runs(function, expected)
+            feeds = [feed for feed, _ in runs]
+            tally = Tally(function, expected.of)
+            for (feed, wanted), found in zip(runs, built.run(feeds, folder)):
+                tally.add(feed, found, wanted)
+            lines = [
+                f"check: {len(runs)} runs in {'IREE' if built.compiled else 'onnxruntime'}",
+                *tally.lines(),
+            ]
+            if len(runs) < len(self._given):
+                lines.append(f"  {len(self._given) - len(runs)} input files skipped: the original fails")
+            lines += _coverage(repaired, feeds, folder)
+        self._terminal.say(lines)
+        if mismatch := tally.mismatch:
+            message = [f"--check found a mismatch: {mismatch.problem}"]
+            message.append(save_inputs(mismatch.feed, Path(self._args.output)))
+            mismatch = replace(mismatch, feed=expected.frozen | mismatch.feed)
+            with self._terminal.stage("Found a mismatch; looking for the first node that differs"):
+                message += narrow_down(source, mismatch, build, self._args.reduce, folder)
+            raise FixupError("\n  ".join(message))
+        if not tally.compared:
+            raise _compared_nothing("every run was set aside")
+        if self._args.reduce:
+            self._terminal.say([f"  nothing differs, so {self._args.reduce} is not written"])
 
-        def expect(feed: Feed) -> Outputs | None:
-            outputs = original.run(frozen | feed)
-            if isinstance(outputs, RunFailure):
-                errors.append(outputs)
-                return None
-            return outputs
-
-        with closing(original):
-            if self._given:
-                feeds = [_fitted(feed, function, path) for path, feed in self._given.items()]
-                runs = [(feed, want) for feed in feeds if (want := expect(feed)) is not None]
-            else:
-                runs = generate_feeds(function, expect)
+    def _runs(self, function: Function, expected: _Expectations) -> list[tuple[Feed, Outputs]]:
+        feeds = [fitted(feed, function, path) for path, feed in self._given.items()]
+        if not self._given:
+            feeds = _fitting_examples(self._source, function)
+        runs = [(feed, wanted) for feed in feeds if (wanted := expected.of(feed)) is not None]
+        if not self._given:
+            runs += Search(function, expected.of, trusts_names=self._args.strict).runs()
         if not runs:
-            why = f" ({errors[-1]})" if errors else ""
-            return Outcome(
-                failure=f"--check compared nothing: the original ran on none of the inputs{why}; "
-                "give inputs that it takes with --check-inputs FILE.npz"
-            )
-        feeds, wanted = [feed for feed, _ in runs], [want for _, want in runs]
-        got, unreached = run_with_coverage(repaired, feeds, folder)
-        if compiled:
-            got = run_in_iree(compiled, feeds)
-        outcome = _compare(function.output_names, feeds, got, wanted)
-        outcome.lines.insert(0, f"check: {len(runs)} runs in {'IREE' if compiled else 'onnxruntime'}")
-        if len(runs) < len(self._given):
-            outcome.lines.append(f"  {len(self._given) - len(runs)} input files skipped: the original fails")
-        outcome.lines += [f"  no input reached {branch}" for branch in unreached]
-        return outcome
+            raise _compared_nothing(f"the original ran on none of the inputs ({expected.last_error})")
+        return runs
 
 
-def _fitted(feed: Feed, function: Function, path: Path) -> Feed:
-    fitted = {}
-    for arg in function.body.args:
-        if arg.name not in feed:
-            raise FixupError(f"{path} has no array '{arg.name}'; it has: {', '.join(feed) or 'none'}")
-        fitted[arg.name] = feed[arg.name]
-        shape = arg.type.shape if isinstance(arg.type, TensorType) else None
-        found = feed[arg.name].shape
-        if shape is not None and (
-            len(shape) != len(found) or any(isinstance(a, int) and a != b for a, b in zip(shape, found))
-        ):
-            raise FixupError(f"'{arg.name}' in {path} has shape {list(found)}, but must be {arg.type}")
-    return fitted
+def _fitting_examples(source: Source, function: Function) -> list[Feed]:
+    """An assumption may rule out an example."""
+    args = function.body.args
+    return [
+        {arg.name: feed[arg.name] for arg in args}
+        for feed in source.example_feeds()
+        if all(arg.name in feed and has_shape(feed[arg.name], arg.type) for arg in args)
+    ]
 
 
-def _compare(
-    names: list[str], feeds: list[Feed], got: list[Outputs | RunFailure], wanted: list[Outputs]
-) -> Outcome:
-    largest = dict.fromkeys(names, 0.0)
-    problems = []
-    for feed, results, expected in zip(feeds, got, wanted):
-        inputs = ", ".join(f"{k}={v.item() if v.size == 1 else list(v.shape)}" for k, v in feed.items())
-        if isinstance(results, RunFailure):
-            problems.append(f"the result fails for {inputs}: {results}")
-            continue
-        for name, found_array, b in zip(names, results, expected):
-            a = with_sign_of(b, found_array)
-            if (a.shape, a.dtype) != (b.shape, b.dtype):
-                found = f"{a.dtype}{list(a.shape)}, not {b.dtype}{list(b.shape)}"
-                problems.append(f"output '{name}' is {found}, for {inputs}")
-                continue
-            difference, is_close = _difference(a, b)
-            largest[name] = max(largest[name], difference)
-            problems += [] if is_close else [f"output '{name}' differs by {difference:.3g}, for {inputs}"]
-    lines = [f"  output '{name}': largest difference {value:.3g}" for name, value in largest.items()]
-    return Outcome(lines, f"--check found a mismatch: {problems[0]}" if problems else None)
+def _coverage(repaired: Program, feeds: list[Feed], folder: Path) -> list[str]:
+    if not repaired.functions[0].contains("onnx.If"):
+        return []
+    try:
+        _, unreached = run_with_coverage(repaired, feeds, folder)
+    except FixupError:
+        return ["  which branches were reached is unknown: onnxruntime rejects the repaired model"]
+    return [f"  no input reached {branch}" for branch in unreached]
 
 
-def _difference(a: Array, b: Array) -> tuple[float, bool]:
-    if a.dtype.kind in "OUS":
-        return float((a != b).any()), bool((a == b).all())
-    x, y = a.astype(np.float64), b.astype(np.float64)
-    same = (a == b) | (np.isnan(x) & np.isnan(y))
-    with np.errstate(all="ignore"):
-        gaps = np.where(same, 0, np.nan_to_num(np.abs(x - y), nan=np.inf, posinf=np.inf))
-    relative = 1e-3 if a.dtype.itemsize > 2 else 2e-2
-    close = same if a.dtype.kind in "iub" else np.isclose(x, y, relative, relative / 10, equal_nan=True)
-    return float(gaps.max(initial=0)), bool(close.all())
+def _compared_nothing(why: str) -> FixupError:
+    return FixupError(
+        f"--check compared nothing: {why}; give inputs that it takes with --check-inputs FILE.npz"
+    )

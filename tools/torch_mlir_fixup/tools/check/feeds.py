@@ -1,32 +1,20 @@
-"""Inputs for `--check`: from a file, or made to fit the model and to take both sides of its Ifs."""
+"""The inputs of one run, and the .npz files that hold them."""
 
 from __future__ import annotations
 
-import itertools
 import zipfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
-from torch_mlir_fixup.analysis.origins import Choice, choices
-from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.facts.dims import Origin
-from torch_mlir_fixup.facts.dtypes import TO_NUMPY
-from torch_mlir_fixup.facts.values import Array, single_integer
+from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.files import whole_file
 from torch_mlir_fixup.ir.graph import Function
 from torch_mlir_fixup.ir.types import TensorType
 
 Feed = dict[str, Array]
-_T = TypeVar("_T")
-# The first open size of each input, then all its others. Audio and images need long ones.
-_SIZES = [(2, 2), (1, 3), (3, 3), (1, 1), (2, 8), *((1, n) for n in (32, 64, 224, 288, 512, 576, 1024, 3000))]
-_ENOUGH_SIZES = 3
-_MAX_CHOICES = 16
-# Applied to normal samples, to move conditions that read the data.
-_STYLES: list[Callable[[Array], Array]] = [np.positive, np.abs, lambda x: -np.abs(x), np.zeros_like]
+_MAX_DESCRIBED_INPUTS = 8
 
 
 def read_feed(path: Path) -> Feed:
@@ -37,63 +25,49 @@ def read_feed(path: Path) -> Feed:
         raise FixupError(f"cannot read {path} as an .npz file: {error}") from None
 
 
-def generate_feeds(function: Function, attempt: Callable[[Feed], _T | None]) -> list[tuple[Feed, _T]]:
-    """The feeds on which `attempt` gives a result, each with that result."""
-    analyze(function)
-    conditions = (node.operand(0) for node in function.body.walk() if node.kind == "onnx.If")
-    steering = [choice for value in conditions for choice in choices(single_integer(value.fact) or 0)]
-    rng = np.random.default_rng(0)
-    found: list[tuple[Feed, _T]] = []
-    fitting = 0
-    for sizes in (
-        _SIZES if any(not getattr(a.type, "is_static", 1) for a in function.body.args) else _SIZES[:1]
-    ):
-        before = len(found)
-        for picked, style in _variations(list(dict.fromkeys(steering))[:_MAX_CHOICES], first=not found):
-            feed = _feed(function, sizes, picked, style, rng)
-            if (result := attempt(feed)) is not None:
-                found.append((feed, result))
-        fitting += len(found) > before
-        if fitting >= _ENOUGH_SIZES:
-            break
-    return found
+def write_feed(feed: Feed, path: Path) -> None:
+    # np.savez takes the names as keywords, so it fails on an input called 'file'.
+    with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in feed.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array.astype(str) if array.dtype.hasobject else array)
 
 
-def _variations(steering: list[Choice], first: bool) -> Iterator[tuple[tuple[Choice, ...], int]]:
-    yield from (((), style) for style in range(len(_STYLES) if first else 1))
-    yield from (((choice,), 0) for choice in steering)
-    # A nested If needs the one around it steered too.
-    pairs = (pair for pair in itertools.combinations(steering, 2) if pair[0].origin != pair[1].origin)
-    yield from ((pair, 0) for pair in itertools.islice(pairs, _MAX_CHOICES * first))
-
-
-def _feed(
-    function: Function,
-    sizes: tuple[int, int],
-    picked: tuple[Choice, ...],
-    style: int,
-    rng: np.random.Generator,
-) -> Feed:
-    fixed = {choice.origin: choice.value for choice in picked}
-    named = {origin.dim_name: value for origin, value in fixed.items() if origin.dim_name}
-    feed = {}
+def fitted(feed: Feed, function: Function, origin: object) -> Feed:
+    """The arrays that the function takes, in its order."""
+    arrays = {}
     for arg in function.body.args:
-        type = arg.type
-        if not isinstance(type, TensorType) or type.dtype not in TO_NUMPY or type.shape is None:
-            raise FixupError(f"--check cannot make up input '{arg.name}' of type {type}: pass --check-inputs")
-        shape, defaults = [], itertools.chain(sizes, itertools.repeat(sizes[1]))
-        for axis, size in enumerate(type.shape):
-            if isinstance(size, str):
-                size = named.setdefault(size, next(defaults))
-            shape.append(fixed.get(Origin(arg.name, axis), next(defaults)) if size is None else size)
-        dtype = np.dtype(TO_NUMPY[type.dtype])
-        data = _STYLES[style](rng.standard_normal(shape))
-        if (value := fixed.get(Origin(arg.name, None))) is not None:
-            data = np.full(shape, value)
-        elif dtype.kind == "b":
-            data = data > 0
-        elif dtype.kind != "f":
-            # One integer is most often a count, and many are indices.
-            data = np.full(shape, (2, 5, 1, 0)[style]) if np.size(data) == 1 else np.abs(data) > 0.5
-        feed[arg.name] = np.asarray(data, dtype)
-    return feed
+        if arg.name not in feed:
+            raise FixupError(f"{origin} has no array '{arg.name}'; it has: {', '.join(feed) or 'none'}")
+        arrays[arg.name] = feed[arg.name]
+        if not has_shape(feed[arg.name], arg.type):
+            found = list(feed[arg.name].shape)
+            raise FixupError(f"'{arg.name}' in {origin} has shape {found}, but must be {arg.type}")
+    return arrays
+
+
+def has_shape(array: Array, type: object) -> bool:
+    if not isinstance(type, TensorType) or type.shape is None:
+        return True
+    if len(type.shape) != array.ndim:
+        return False
+    return all(size == found for size, found in zip(type.shape, array.shape) if isinstance(size, int))
+
+
+def gives_one_name_two_sizes(feed: Feed, function: Function) -> bool:
+    sizes: dict[str, int] = {}
+    for arg in function.body.args:
+        declared = arg.type.shape if isinstance(arg.type, TensorType) else None
+        for name, size in zip(declared or (), feed[arg.name].shape):
+            if isinstance(name, str) and sizes.setdefault(name, size) != size:
+                return True
+    return False
+
+
+def describe_feed(feed: Feed) -> str:
+    parts = [
+        f"{name}={array.item() if array.ndim == 0 else list(array.shape)}" for name, array in feed.items()
+    ]
+    if len(parts) > _MAX_DESCRIBED_INPUTS:
+        parts[_MAX_DESCRIBED_INPUTS:] = ["..."]
+    return ", ".join(parts) or "no inputs"

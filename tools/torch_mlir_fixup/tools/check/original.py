@@ -4,30 +4,36 @@ from __future__ import annotations
 
 import multiprocessing
 import signal
+from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from torch_mlir_fixup.tools.check.feeds import Feed
-from torch_mlir_fixup.tools.check.runners import Outputs, RunFailure, open_session, try_run
+from torch_mlir_fixup.tools.check.runners import Outputs, RunFailure, open_session, run_session, try_run
+
+_T = TypeVar("_T")
 
 
-@cache
+@lru_cache(maxsize=1)
 def _session(path: Path, data_dir: Path) -> Any:
     return open_session(path.read_bytes(), data_dir)
 
 
-def _run(path: Path, data_dir: Path, feed: Feed) -> Outputs | RunFailure:
-    session = _session(path, data_dir)
-    outputs = try_run(session, feed)
-    for info, array in zip(session.get_outputs(), [] if isinstance(outputs, RunFailure) else outputs):
-        # A run that breaks the model's own signature is outside the promise.
-        if info.shape and len(info.shape) != np.ndim(array):
-            return RunFailure(f"output '{info.name}' has another rank than the model declares")
-    return outputs
+def _outputs(path: Path, data_dir: Path, feed: Feed) -> Outputs | RunFailure:
+    return try_run(_session(path, data_dir), feed)
+
+
+def _tensors(model: bytes, data_dir: Path, feed: Feed) -> Feed | RunFailure:
+    session = open_session(model, data_dir)
+    outputs = run_session(session, feed)
+    if isinstance(outputs, RunFailure):
+        return outputs
+    named = zip(session.get_outputs(), outputs)
+    return {info.name: output for info, output in named if isinstance(output, np.ndarray)}
 
 
 def _new_process() -> ProcessPoolExecutor:
@@ -36,13 +42,24 @@ def _new_process() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(1, context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
 
 
-class Original:
-    def __init__(self, path: Path, data_dir: Path) -> None:
-        self._model, self._process = (path, data_dir), _new_process()
+class OnnxOriginal:
+    """The model as the user gave it: no pass and no decomposition has touched it."""
+
+    def __init__(self, model: Any, data_dir: Path, folder: Path) -> None:
+        self._path, self._data_dir = folder / "original.onnx", data_dir
+        self._path.write_bytes(model.SerializeToString())
+        self._process = _new_process()
 
     def run(self, feed: Feed) -> Outputs | RunFailure:
+        return self._ask(_outputs, self._path, feed)
+
+    def run_part(self, part: Any, feed: Feed) -> Feed | RunFailure:
+        """Those outputs of a part of the model that are tensors, by name."""
+        return self._ask(_tensors, part.SerializeToString(), feed)
+
+    def _ask(self, question: Callable[[Any, Path, Feed], _T], model: object, feed: Feed) -> _T | RunFailure:
         try:
-            return self._process.submit(_run, *self._model, feed).result()
+            return self._process.submit(question, model, self._data_dir, feed).result()
         except BrokenProcessPool:
             self._process = _new_process()
             return RunFailure("onnxruntime crashed")

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import pickle
+import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
@@ -22,6 +25,10 @@ IREE_CHILD = Path(__file__).parent.with_name("iree") / "child.py"
 
 class RunFailure(str):
     """Why one run gave no result."""
+
+
+class Crash(RunFailure):
+    """A failure with no message from the model: the process died or hung."""
 
 
 def _brief(error: object) -> str:
@@ -46,6 +53,13 @@ def open_session(model: bytes, data_dir: Path, profile: Path | None = None) -> A
 
 
 def try_run(session: Any, feed: Feed) -> Outputs | RunFailure:
+    outputs = run_session(session, feed)
+    if not isinstance(outputs, RunFailure) and not all(isinstance(output, np.ndarray) for output in outputs):
+        return RunFailure("an output is not a tensor")
+    return outputs
+
+
+def run_session(session: Any, feed: Feed) -> list[Any] | RunFailure:
     import onnxruntime as ort
 
     options = ort.RunOptions()
@@ -58,8 +72,6 @@ def try_run(session: Any, feed: Feed) -> Outputs | RunFailure:
         return RunFailure(_brief(error))
     finally:
         timer.cancel()
-    if any(output is None or isinstance(output, list) for output in outputs):
-        return RunFailure("an output is not a tensor")
     return list(outputs)
 
 
@@ -94,14 +106,40 @@ def with_sign_of(wanted: Array, found: Array) -> Array:
     return found.view(wanted.dtype) if is_unsigned else found
 
 
-def run_in_iree(compiled: Path, feeds: list[Feed]) -> list[Outputs | RunFailure]:
-    command: list[str | Path] = [sys.executable, "-P", IREE_CHILD, compiled]
-    seconds = CHECK_SECONDS_PER_RUN * len(feeds)
-    try:
-        arguments = pickle.dumps([list(feed.values()) for feed in feeds])
-        done = subprocess.run(command, input=arguments, capture_output=True, timeout=seconds, check=True)
-    except subprocess.TimeoutExpired:
-        return [RunFailure(f"IREE did not finish all runs in {seconds} s")] * len(feeds)
-    except subprocess.CalledProcessError as error:
-        return [RunFailure(f"IREE crashed with status {error.returncode}")] * len(feeds)
+def run_in_iree(
+    compiled: Path, feeds: list[Feed], parameters: Path | None = None, scope: str = ""
+) -> list[Outputs | RunFailure]:
+    """`parameters` is an archive that the module reads under `scope`."""
+    command = [
+        sys.executable,
+        "-P",
+        str(IREE_CHILD),
+        f"--seconds={CHECK_SECONDS_PER_RUN}",
+        "--",
+        str(compiled),
+    ]
+    if parameters:
+        command += [str(parameters), scope]
+    together = _run_child(command, feeds)
+    if not isinstance(together, Crash):
+        return together
+    if len(feeds) == 1:
+        return [together]
+    # Find the run that is to blame. Those after it are not tried, since each may take the whole time limit.
+    results: list[Outputs | RunFailure] = []
+    for feed in feeds:
+        alone = _run_child(command, [feed])
+        if isinstance(alone, Crash):
+            return results + [alone] * (len(feeds) - len(results))
+        results += alone
+    return [*results[:-1], Crash(f"{together}, but only after the other runs")]
+
+
+def _run_child(command: list[str], feeds: list[Feed]) -> list[Outputs | RunFailure] | Crash:
+    arguments = pickle.dumps([list(feed.values()) for feed in feeds])
+    done = subprocess.run(command, input=arguments, capture_output=True, check=False)
+    if done.returncode == -signal.SIGALRM:
+        return Crash(f"IREE did not finish in {CHECK_SECONDS_PER_RUN} s")
+    if done.returncode:
+        return Crash(f"IREE crashed with status {done.returncode}")
     return [RunFailure(_brief(r)) if isinstance(r, str) else r for r in pickle.loads(done.stdout)]

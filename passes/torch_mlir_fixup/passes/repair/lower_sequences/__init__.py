@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from torch_mlir_fixup.analysis.rules.containers import cuts_single_slices
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import TO_ONNX
 from torch_mlir_fixup.facts.values import Fact, Maybe, Sequence, Tensor, single_integer
@@ -201,6 +202,8 @@ class _Lowering:
     def _split(self, node: Node, build: Builder) -> Sliced:
         source, split = node.operand(0), node.optional_operand(1)
         axis = node.attrs.get("axis", 0) % (source.tensor.rank or 1)
+        if cuts_single_slices(split.tensor if split else None, node.attrs.get("keepdims", 1)):
+            split = None
         if split and split.tensor.dtype != "si64":
             split = build.onnx("Cast", split, to=TO_ONNX["si64"])
         if split and split.tensor.shape:
@@ -245,6 +248,9 @@ class _Lowering:
     def _position(
         self, node: Node, build: Builder, given: Value | None, count: Value, may_be_end: bool
     ) -> Value:
+        if given and given.tensor.shape not in ((), (1,)):
+            # onnxruntime reads the first element, however many there are.
+            given = build.onnx("Gather", build.onnx("Reshape", given, [-1]), 0)
         position = (
             build.onnx("Reshape", build.onnx("Cast", given, to=TO_ONNX["si64"]), [1])
             if given
