@@ -1,4 +1,6 @@
+import doctest
 import importlib.util
+import re
 import subprocess
 from pathlib import Path
 
@@ -18,6 +20,8 @@ from torch_mlir_fixup.tools.check.search import Search
 from torch_mlir_fixup.tools.check.tally import Tally
 from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
 from torch_mlir_fixup.tools.source import Source
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(("output", "runtime"), [("out.mlir", "IREE"), ("out.onnx", "onnxruntime")])
@@ -149,12 +153,14 @@ def test_generated_inputs_show_a_hidden_fault(name, cli, save):
     assert f"the first node that differs is {'Loop' if 'Loop' in model else rewrite[0]} " in done.stderr
 
 
-def test_it_compiles_with_the_flags_of_the_report(cli, save):
-    path = save("""m (float[4] x) => (float[4] y) <double big = {1e9}>
-        {d = Cast <to = 11> (x) s = Add(d, big) q = Sqrt(s)
-         p = Mul(q, q) t = Sub(p, big) y = Cast <to = 1> (t)}""")
-    assert cli(path, "--check", "-o", "out.mlir").returncode == 0
-    assert "mismatch" in cli(path, "--check", "--skip", "keep-float64", "-o", "out.mlir").stderr
+def test_it_compiles_with_the_flags_of_the_report(cli):
+    assert cli(ROOT / "examples/float64.onnxtxt", "--check", "-o", "out.mlir").returncode == 0
+
+
+def test_the_manuals_mismatch(cli):
+    [(command, shown)] = re.findall(r"(?ms)^\$ (.*?)\n(.*?)^```", (ROOT / "docs/checking.md").read_text())
+    Path("examples").symlink_to(ROOT / "examples")
+    assert doctest.OutputChecker().check_output(shown, cli(*command.split()[1:]).stderr, doctest.ELLIPSIS)
 
 
 def generated_feeds(text):

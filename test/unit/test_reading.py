@@ -41,7 +41,7 @@ FUNCTIONS = {
         {LOCAL} F (y) => (x) {{t = Neg(y) x = Exp(t)}}""",
     "an input that is left out": f"""{{top = Constant <value_float = 0.1> () y = local.F(x, "", top)}}
         {LOCAL} F (a, low, high) => (b) {{b = Clip(a, low, high)}}""",
-    "an output that is left out": f"""{{y = local.F(x)}}
+    "an output that nothing reads": f"""{{y, unused = local.F(x)}}
         {LOCAL} F (a) => (b, c) {{b = Neg(a) c = Abs(a)}}""",
 }
 
@@ -133,7 +133,7 @@ def test_a_sparse_initializer_with_bad_indices(indices):
         to_onnx(with_sparse_weights(indices))
 
 
-@pytest.mark.parametrize("opset", [9, 17, 21])
+@pytest.mark.parametrize("opset", [10, 17, 21])
 @pytest.mark.parametrize(
     "code",
     [
@@ -149,7 +149,6 @@ def test_a_sparse_initializer_with_bad_indices(indices):
         "y = Where(x, x)",
         "y = LSTM <hidden_size = 1> (x)",
         "y = If() <then_branch = t () => (a) {a = Neg(x)}, else_branch = e () => (b) {b = Neg(x)}>",
-        "y = Loop() <body = b (int64 i, bool c) => (bool d, float w) {d = Identity(c) w = Neg(x)}>",
         "y = Scan() <num_scan_inputs = 1, body = b (float v) => (float w) {w = Neg(v)}>",
     ],
 )

@@ -18,9 +18,12 @@ def check_nodes(function: Function) -> None:
 
 def _check_counts(node: Node, opset: int) -> None:
     signature = signature_of(node.op[5:], opset)
-    if signature is None or node.op in _EITHER_FORM:
+    if signature is None:
         return
-    for index in range(signature.least_operands):
+    # No operand of a variadic list may be left out.
+    is_variadic = signature.most_operands > len(signature.operand_names)
+    needed = max(signature.least_operands, len(node.operands) if is_variadic else 0)
+    for index in range(_REALLY_NEEDED.get(node.op, needed)):
         if node.optional_operand(index) is None and not signature.is_optional(index):
             name = signature.operand_names[min(index, len(signature.operand_names) - 1)]
             raise FixupError(f"{node.label} is malformed: it lacks operand {index} ('{name}')")
@@ -29,4 +32,4 @@ def _check_counts(node: Node, opset: int) -> None:
 
 
 # onnxruntime takes these with an empty name for an operand that their schema requires.
-_EITHER_FORM = ("onnx.Resize", "onnx.OptionalHasElement")
+_REALLY_NEEDED = {"onnx.Resize": 1, "onnx.OptionalHasElement": 0}

@@ -165,7 +165,7 @@ class _Importer:
         # Regions follow their attribute names in alphabetical order, as in the stock importer.
         for attribute in sorted(proto.attribute, key=lambda attribute: _text(attribute.name)):
             if attribute.type == attribute.GRAPH:
-                node.blocks.append(self.block(attribute.g, scope, len(operands)))
+                node.blocks.append(self.block(attribute.g, scope, _values_passed_in(node)))
             elif attribute.type == attribute.SPARSE_TENSOR and node.op == "onnx.Constant":
                 node.attrs["value"] = self._tensors.constant(
                     self._tensors.dense(attribute.sparse_tensor), name
@@ -196,6 +196,13 @@ class _Importer:
             )
 
         return plain(None if attribute.ref_attr_name else onnx.helper.get_attribute_value(attribute))
+
+
+def _values_passed_in(node: Node) -> int:
+    if node.op == "onnx.If":
+        return 0
+    # Only the Scan of opset 8 can leave out its first operand: the lengths, which the body never sees.
+    return len(node.operands) - (node.op == "onnx.Scan" and node.operands[:1] == [None])
 
 
 def import_nodes(nodes: list[onnx.NodeProto], inputs: dict[str, Value], outputs: list[str]) -> Block:

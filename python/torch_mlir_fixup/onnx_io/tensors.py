@@ -54,10 +54,11 @@ class TensorReader:
             raise FixupError(f"sparse constant '{name}' is too large, or of a rare type: store it dense")
         try:
             array = np.zeros(tuple(sparse.dims), values.dtype)
-            array.flat[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, array.shape)] = (
-                values
-            )
-        except (ValueError, IndexError):
+            flat = array.reshape(-1)
+            # This also rejects a negative index, which plain indexing would count from the end.
+            rows, shape = (indices[None], flat.shape) if indices.ndim == 1 else (indices.T, array.shape)
+            flat[np.ravel_multi_index(tuple(rows), shape)] = values
+        except (ValueError, IndexError, TypeError):
             raise FixupError(f"sparse constant '{name}' has indices that do not fit its shape") from None
         return onnx.numpy_helper.from_array(array, name)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from torch_mlir_fixup.facts.dtypes import FROM_NUMPY
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Function, Value
 from torch_mlir_fixup.ir.types import TensorType
@@ -27,6 +28,17 @@ class Difference:
 def tolerances(function: Function) -> list[float]:
     """For each output, that of the coarsest float type in which a part of it is computed."""
     return [_tolerance(output) for output in function.body.outputs]
+
+
+def tolerance_by_name(function: Function, name: str, wanted: Array) -> float:
+    """For a value inside the function. One that a pass has renamed goes by its own type."""
+    values = (value for node in function.body.nodes for value in node.results if value.name == name)
+    value = next(values, None)
+    return _tolerance(value) if value else _own_tolerance(wanted)
+
+
+def _own_tolerance(array: Array) -> float:
+    return _TOLERANCES.get(FROM_NUMPY.get(array.dtype.name), _TOLERANCES["f32"])
 
 
 def _tolerance(output: Value) -> float:
@@ -84,6 +96,6 @@ def why_empty(wanted: Array) -> str | None:
     finite = wanted[np.isfinite(wanted)]
     if not finite.size:
         return "was all NaN or infinite"
-    if np.abs(finite).max() <= _TOLERANCES.get(f"f{8 * wanted.itemsize}", 0) / 10:
+    if np.abs(finite).max() <= _own_tolerance(wanted) / 10:
         return "was zero within the tolerance"
     return None

@@ -9,9 +9,10 @@ from pathlib import Path
 import onnx
 
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.limits import MAX_CHECKED_PARTS
 from torch_mlir_fixup.tools.check.built import Build
-from torch_mlir_fixup.tools.check.comparing import compare, tolerances
+from torch_mlir_fixup.tools.check.comparing import compare, tolerance_by_name
 from torch_mlir_fixup.tools.check.cutting import Cutter
 from torch_mlir_fixup.tools.check.feeds import Feed
 from torch_mlir_fixup.tools.check.original import OnnxOriginal
@@ -35,7 +36,7 @@ class Narrower:
         self._cutter, self._original, self._build = Cutter(model), original, build
         # What the original computes on this feed, as far as it has been asked for.
         self._values = dict(mismatch.feed)
-        self._seeks_a_failure = mismatch.is_failure
+        self._mismatch = mismatch
         self._builds_left = MAX_CHECKED_PARTS
 
     def first_wrong(self) -> tuple[str, Part] | None:
@@ -103,10 +104,13 @@ class Narrower:
             [results] = built.run([feed], Path(folder))
         if isinstance(results, RunFailure):
             # Where the whole gave wrong outputs, a part that fails has another fault.
-            return Part(nodes, model, feed, outputs) if self._seeks_a_failure else None
-        compared = zip(outputs, results, tolerances(built.function))
-        wrong = [name for name, found, limit in compared if compare(found, self._values[name], limit).problem]
+            return Part(nodes, model, feed, outputs) if self._mismatch.is_failure else None
+        wrong = [name for name, found in zip(outputs, results) if self._differs(name, found)]
         return Part(nodes, model, feed, wrong)
+
+    def _differs(self, name: str, found: Array) -> bool:
+        wanted = self._values[name]
+        return bool(compare(found, wanted, tolerance_by_name(self._mismatch.function, name, wanted)).problem)
 
     def _compute(self, names: list[str]) -> None:
         """Adds those of them to the values that are tensors."""

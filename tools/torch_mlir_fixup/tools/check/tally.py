@@ -24,6 +24,8 @@ class Mismatch:
     problem: str
     # The result gave no outputs at all.
     is_failure: bool
+    # The repaired function, before any decomposition.
+    function: Function
 
 
 @dataclass
@@ -86,7 +88,7 @@ class Tally:
                 output.gaps.append(difference.largest)
 
     def _note(self, feed: Feed, problem: str, is_failure: bool = False) -> None:
-        self.mismatch = self.mismatch or Mismatch(feed, problem, is_failure)
+        self.mismatch = self.mismatch or Mismatch(feed, problem, is_failure, self._function)
 
     def _breaks_the_signature(self, feed: Feed, wanted: Outputs) -> bool:
         fits = all(map(has_shape, wanted, self._function.declared))
