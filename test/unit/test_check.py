@@ -2,6 +2,7 @@ import doctest
 import importlib.util
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import iree.runtime
@@ -10,7 +11,7 @@ import onnx
 import pytest
 from iree.compiler.tools.binaries import find_tool
 
-from support.models import PLAIN_IF, TWO_RANKS, tanh_or_neg
+from support.models import PLAIN_IF, TWO_RANKS, if_, tanh_or_neg
 from support.running import floats, parse
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.repair import infer_types
@@ -308,3 +309,19 @@ def test_the_run_that_hangs_is_the_one_that_is_blamed(cli, save, monkeypatch):
     quick, endless = runners.run_in_iree(Path("out.vmfb"), feeds)
     np.testing.assert_allclose(quick[0], np.sin(floats(2)), rtol=1e-5)
     assert endless == "IREE did not finish in 2 s"
+
+
+def test_inputs_are_steered_to_pass_a_run_time_check(cli, save):
+    either_rank = if_("r", "c", "r_a = Identity(x)", "r_b = Unsqueeze(x, one)")
+    path = save(f"""m (float[N,C] x) => (float[N,C] y) <int64[1] one = {{1}}, int64[1] k = {{23}}>
+        {{size = Shape <start = 1> (x) c = Equal(size, k) {either_rank} y = Neg(r)}}""")
+    assert "largest difference 0" in cli(path, "--check", "-o", "out.onnx").stderr
+
+
+def test_inputs_on_which_the_original_never_ends_are_soon_given_up(cli, save):
+    path = save("""m (float x) => (float y) <float top = {100}, bool yes = {1}> {
+        start = Abs(x) y = Loop("", yes, start) <body = b (int64 i, bool go, float v) => (bool on, float w)
+            {w = Add(v, v) on = Less(w, top)}>}""")
+    start = time.monotonic()
+    assert cli(path, "--check", "-o", "out.onnx").returncode == 0
+    assert time.monotonic() - start < runners.CHECK_SECONDS_PER_RUN

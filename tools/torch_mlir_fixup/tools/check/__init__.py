@@ -63,7 +63,9 @@ class Checker:
         """Raises `FixupError` unless all is equal. `repaired` still has the ONNX Ifs and Loops to steer."""
         [function] = repaired.functions
         source = self._source
-        original = source.original() or OnnxOriginal(source.model, source.data_dir, folder)
+        original = source.original() or OnnxOriginal(
+            source.model, source.data_dir, folder, is_patient=bool(self._given)
+        )
         with closing(original), self._terminal.stage("Checking"):
             expected = _Expectations(original, function)
             runs = self._runs(function, expected)

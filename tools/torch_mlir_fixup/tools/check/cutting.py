@@ -25,7 +25,9 @@ class Cutter:
         self._stored = {name for node in self._constants for name in node.output}
         self._stored |= {tensor.name for tensor in graph.initializer}
         self._stored |= {tensor.values.name for tensor in graph.sparse_initializer}
-        self._declared = {info.name: info for info in (*graph.output, *graph.input)}
+        self._declared: dict[str, onnx.ValueInfoProto] = {
+            info.name: info for info in (*graph.output, *graph.input)
+        }
         self._inferred = _inferred_types(model)
 
     def label(self, index: int) -> str:

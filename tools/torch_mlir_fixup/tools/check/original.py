@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import signal
+import time
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from functools import lru_cache
@@ -12,10 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from torch_mlir_fixup.limits import CHECK_SECONDS_PER_RUN
 from torch_mlir_fixup.tools.check.feeds import Feed
 from torch_mlir_fixup.tools.check.runners import Outputs, RunFailure, open_session, run_session, try_run
 
 _T = TypeVar("_T")
+# Made-up inputs can keep a loop from ever ending, so a run gets only so much longer than the slowest so far.
+_PATIENCE, _LEAST_SECONDS = 100, 2
 
 
 @lru_cache(maxsize=1)
@@ -23,8 +27,11 @@ def _session(path: Path, data_dir: Path) -> Any:
     return open_session(path.read_bytes(), data_dir)
 
 
-def _outputs(path: Path, data_dir: Path, feed: Feed) -> Outputs | RunFailure:
-    return try_run(_session(path, data_dir), feed)
+def _timed_outputs(
+    path: Path, data_dir: Path, feed: Feed, seconds: float
+) -> tuple[Outputs | RunFailure, float]:
+    session, start = _session(path, data_dir), time.monotonic()
+    return try_run(session, feed, seconds), time.monotonic() - start
 
 
 def _tensors(model: bytes, data_dir: Path, feed: Feed) -> Feed | RunFailure:
@@ -45,21 +52,30 @@ def _new_process() -> ProcessPoolExecutor:
 class OnnxOriginal:
     """The model as the user gave it: no pass and no decomposition has touched it."""
 
-    def __init__(self, model: Any, data_dir: Path, folder: Path) -> None:
+    def __init__(self, model: Any, data_dir: Path, folder: Path, is_patient: bool = True) -> None:
+        self._is_patient, self._slowest = is_patient, 0.0
+        self._seconds: float = CHECK_SECONDS_PER_RUN
         self._path, self._data_dir = folder / "original.onnx", data_dir
         self._path.write_bytes(model.SerializeToString())
         self._process = _new_process()
 
     def run(self, feed: Feed) -> Outputs | RunFailure:
-        return self._ask(_outputs, self._path, feed)
+        answer = self._ask(_timed_outputs, self._path, self._data_dir, feed, self._seconds)
+        if isinstance(answer, RunFailure):
+            return answer
+        outputs, seconds = answer
+        if not self._is_patient and not isinstance(outputs, RunFailure):
+            self._slowest = max(self._slowest, seconds)
+            self._seconds = min(max(_PATIENCE * self._slowest, _LEAST_SECONDS), CHECK_SECONDS_PER_RUN)
+        return outputs
 
     def run_part(self, part: Any, feed: Feed) -> Feed | RunFailure:
         """Those outputs of a part of the model that are tensors, by name."""
-        return self._ask(_tensors, part.SerializeToString(), feed)
+        return self._ask(_tensors, part.SerializeToString(), self._data_dir, feed)
 
-    def _ask(self, question: Callable[[Any, Path, Feed], _T], model: object, feed: Feed) -> _T | RunFailure:
+    def _ask(self, question: Callable[..., _T], *arguments: object) -> _T | RunFailure:
         try:
-            return self._process.submit(question, model, self._data_dir, feed).result()
+            return self._process.submit(question, *arguments).result()
         except BrokenProcessPool:
             self._process = _new_process()
             return RunFailure("onnxruntime crashed")

@@ -52,24 +52,24 @@ def open_session(model: bytes, data_dir: Path, profile: Path | None = None) -> A
         ) from None
 
 
-def try_run(session: Any, feed: Feed) -> Outputs | RunFailure:
-    outputs = run_session(session, feed)
+def try_run(session: Any, feed: Feed, seconds: float = CHECK_SECONDS_PER_RUN) -> Outputs | RunFailure:
+    outputs = run_session(session, feed, seconds)
     if not isinstance(outputs, RunFailure) and not all(isinstance(output, np.ndarray) for output in outputs):
         return RunFailure("an output is not a tensor")
     return outputs
 
 
-def run_session(session: Any, feed: Feed) -> list[Any] | RunFailure:
+def run_session(session: Any, feed: Feed, seconds: float = CHECK_SECONDS_PER_RUN) -> list[Any] | RunFailure:
     import onnxruntime as ort
 
     options = ort.RunOptions()
     options.log_severity_level = 4
-    timer = threading.Timer(CHECK_SECONDS_PER_RUN, setattr, (options, "terminate", True))
+    timer = threading.Timer(seconds, setattr, (options, "terminate", True))
     timer.start()
     try:
         outputs = session.run(None, feed, options)
     except Exception as error:
-        return RunFailure(_brief(error))
+        return RunFailure(f"it did not finish in {seconds:.0f} s" if options.terminate else _brief(error))
     finally:
         timer.cancel()
     return list(outputs)

@@ -15,7 +15,12 @@ from torch_mlir_fixup.tools.check.comparing import why_empty
 from torch_mlir_fixup.tools.check.feeds import Feed
 from torch_mlir_fixup.tools.check.recipes import STYLES, Inputs, Recipe
 from torch_mlir_fixup.tools.check.runners import Outputs
-from torch_mlir_fixup.tools.check.steering import branch_choices, sets_the_amount_of_work, trip_choices
+from torch_mlir_fixup.tools.check.steering import (
+    branch_choices,
+    check_choices,
+    sets_the_amount_of_work,
+    trip_choices,
+)
 
 # The first dynamic size of each input, then all its others. Audio and images need long ones.
 _SHORT_SIZES = [(3, 3), (2, 4), (1, 3), (3, 1), (1, 1), (2, 8), (13, 13)]
@@ -35,7 +40,8 @@ class Search:
         self._function, self._attempt, self._trusts_names = function, attempt, trusts_names
         self._inputs = Inputs(function)
         self._findings = analyze(function)
-        self._branches = branch_choices(function)
+        self._checks = check_choices(function)
+        self._branches = list(dict.fromkeys(branch_choices(function) + self._checks))
         self._tried: dict[Recipe, Outputs | None] = {}
 
     def runs(self) -> list[tuple[Feed, Outputs]]:
@@ -63,10 +69,12 @@ class Search:
             if sizes in _LONG_SIZES and len(fitting) >= _ENOUGH_LONG_SIZES:
                 break
             plain = self._inputs.recipe(*sizes)
+            passing = [choice for choice in self._checks if choice.outcome]
             # Indices may be out of range in one style, and a branch may fail for these sizes.
             styled = [replace(plain, style=style) for style in (STYLES[:2] if fitting else STYLES)]
             steered = [self._steered(styled[1], choice) for choice in self._branches[:_MAX_TRIES_OF_A_KIND]]
-            if (recipe := next(filter(self._try, styled + steered), None)) and recipe not in fitting:
+            candidates = [*styled, self._steered(styled[1], *passing), *steered]
+            if (recipe := next(filter(self._try, candidates), None)) and recipe not in fitting:
                 fitting.append(recipe)
         return fitting
 

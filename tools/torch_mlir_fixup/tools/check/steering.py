@@ -7,7 +7,7 @@ from torch_mlir_fixup.analysis.origins import Choice, choices
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.facts.values import single_integer
-from torch_mlir_fixup.ir.control import LoopView
+from torch_mlir_fixup.ir.control import ASSERT, LoopView
 from torch_mlir_fixup.ir.graph import Function, Node, Value
 
 _MANY_TRIPS = 6
@@ -24,6 +24,15 @@ _SIZE_OPERANDS = {
 def branch_choices(function: Function) -> list[Choice]:
     conditions = [node.operand(0) for node in function.body.walk() if node.kind == "onnx.If"]
     return _choices([single_integer(value.fact) for value in conditions])
+
+
+def check_choices(function: Function) -> list[Choice]:
+    """Ways to pass and to break each run-time check. Where one breaks, the original must fail too."""
+    conditions = []
+    for node in function.body.walk():
+        if node.op == ASSERT and (source := node.operand(0).producer) and source.operands:
+            conditions.append(single_integer(source.operand(0).fact))
+    return _choices(conditions)
 
 
 def trip_choices(function: Function) -> list[Choice]:
