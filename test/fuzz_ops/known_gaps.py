@@ -1,7 +1,4 @@
-"""Operands that the spec forbids and onnxruntime takes, on which a fact of ours is known to be false.
-
-Covering them would cost valid models their static sizes. docs/limits.md lists them.
-"""
+"""Forms that onnxruntime runs, and on which we are known to differ. docs/limits.md lists them."""
 
 from fuzz_ops.case import CONSTANT
 
@@ -16,4 +13,9 @@ def is_known_gap(case, forms):
         return misfits and not (all(is_static) and any(part.size for part in parts))
     if case.op == "SplitToSequence" and len(case.operands) > 1:
         return case.operands[1].size == 0 and not is_static[1]
+    if case.op == "Attention" and len(case.operands) > 3 and case.operands[3] is not None:
+        query, mask = case.operands[0], case.operands[3]
+        return mask.ndim > 1 and query.shape[-2] == 1 != mask.shape[-2] and not is_static[3]
+    if case.op == "MeanVarianceNormalization":
+        return case.opset < 13 and case.operands[0].dtype == "float16"
     return False

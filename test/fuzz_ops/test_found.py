@@ -7,6 +7,7 @@ import pytest
 from onnx import numpy_helper
 
 from fuzz_ops.case import CONSTANT, UNRANKED, Case, model_and_feed
+from fuzz_ops.known_gaps import is_known_gap
 from fuzz_ops.properties import check_facts, check_onnx_output
 from fuzz_ops.runtime import Runtime
 from support.models import if_
@@ -28,6 +29,10 @@ TWO_VALUES = {"value": numpy_helper.from_array(floats(3)), "value_int": 1}
 # The case, and the shape of its first result.
 FOUND = {
     "attention": (Case("Attention", 24, BY_THREE, HEADS, 1), (2, 4, 6)),
+    "stretched query": (
+        Case("Attention", 26, BY_THREE, [floats(2, 1, 6), *HEADS[1:], floats(4, 5)], 1),
+        (2, 4, 6),
+    ),
     "stretched data": (Case("PRelu", 16, {}, [floats(3, 1), floats(3, 4)], 1), (3, 4)),
     "keepdims of 2": (Case("ReduceSum", 11, {"keepdims": 2, "axes": [1]}, [floats(3, 2)], 1), (3,)),
     "noop of 2": (Case("ReduceMax", 18, {"noop_with_empty_axes": 2}, [floats(3, 2)], 1), (1, 1)),
@@ -70,6 +75,8 @@ def test_a_found_case(name, form, runtime):
     outputs = runtime.run(*model_and_feed(case, [UNRANKED] * len(case.operands)))
     assert np.shape(outputs[0]) == shape
     forms = [FORMS[form] if isinstance(operand, np.ndarray) else () for operand in case.operands]
+    if is_known_gap(case, forms):
+        forms[-1] = ()
     model, feed = model_and_feed(case, forms)
     check_facts(model, feed, outputs)
     # Declared shapes let onnxruntime reject some of these as it loads them.

@@ -162,8 +162,10 @@ class _Importer:
         node = Node("onnx." + _text(proto.op_type), operands, results)
         node.name, node.proto = name, proto
         node.domain = "" if proto.domain in _STANDARD_DOMAINS else _text(proto.domain)
+        # Of several values for one Constant, onnxruntime takes the first.
+        attributes = proto.attribute[:1] if node.kind == "onnx.Constant" else proto.attribute
         # Regions follow their attribute names in alphabetical order, as in the stock importer.
-        for attribute in sorted(proto.attribute, key=lambda attribute: _text(attribute.name)):
+        for attribute in sorted(attributes, key=lambda attribute: _text(attribute.name)):
             if attribute.type == attribute.GRAPH:
                 node.blocks.append(self.block(attribute.g, scope, _values_passed_in(node)))
             elif attribute.type == attribute.SPARSE_TENSOR and node.op == "onnx.Constant":

@@ -100,7 +100,7 @@ def _constant(call: Call) -> Fact | None:
     attrs = call.node.attrs
     value = attrs.get("value")
     for name, dtype in (("int", np.int64), ("ints", np.int64), ("float", np.float32), ("floats", np.float32)):
-        if value is None and f"value_{name}" in attrs:
+        if f"value_{name}" in attrs:
             value = Constant.of_array(np.array(attrs[f"value_{name}"], dtype))
     return Tensor(value.dtype, value.shape, value.small_array()) if isinstance(value, Constant) else None
 

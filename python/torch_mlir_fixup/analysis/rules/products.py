@@ -66,6 +66,10 @@ def _attention(call: Call) -> list[Fact]:
     if call.given(4):
         past = call.tensor(4).shape
         total += past[2] if past and len(past) == 4 else unknown()
+    mask = call.tensor(3).shape if call.given(3) else None
+    if mask and len(mask) > 1 and isinstance(mask[-2], int) and mask[-2] > 1:
+        # onnxruntime may stretch a single query to the rows of the mask.
+        length = length if isinstance(length, int) and length != 1 else mask[-2]
     shapes: dict[int | None, Shape] = {
         3: (batch, length, heads * value_size),
         4: (batch, heads, length, value_size),

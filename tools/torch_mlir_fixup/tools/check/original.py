@@ -19,7 +19,7 @@ from torch_mlir_fixup.tools.check.runners import Outputs, RunFailure, open_sessi
 
 _T = TypeVar("_T")
 # Made-up inputs can keep a loop from ever ending, so a run gets only so much longer than the slowest so far.
-_PATIENCE, _LEAST_SECONDS = 100, 2
+_PATIENCE, _LEAST_SECONDS, _FIRST_SECONDS = 100, 2, 15
 
 
 @lru_cache(maxsize=1)
@@ -54,7 +54,7 @@ class OnnxOriginal:
 
     def __init__(self, model: Any, data_dir: Path, folder: Path, is_patient: bool = True) -> None:
         self._is_patient, self._slowest = is_patient, 0.0
-        self._seconds: float = CHECK_SECONDS_PER_RUN
+        self._seconds: float = CHECK_SECONDS_PER_RUN if is_patient else _FIRST_SECONDS
         self._path, self._data_dir = folder / "original.onnx", data_dir
         self._path.write_bytes(model.SerializeToString())
         self._process = _new_process()
