@@ -22,6 +22,8 @@ from torch_mlir_fixup.onnx_io import importer
 ENOUGH_CASES = 5
 _MODELS_PER_CASE = 2
 _MAX_TRIES_PER_CASE = 12
+# An op without a node test needs luck to get a case that runs.
+_TRIES_FOR_A_FIRST_CASE = 600
 
 
 class Fuzzer:
@@ -47,8 +49,8 @@ class Fuzzer:
     def _fuzz(self, op, wanted):
         rng, versions = random.Random(f"{self._seed} {op}"), opsets_by_version(op)
         running = []
-        for attempt in range(wanted * _MAX_TRIES_PER_CASE):
-            if len(running) == wanted or not versions or (attempt > 300 and not running):
+        for attempt in range(wanted * _MAX_TRIES_PER_CASE + _TRIES_FOR_A_FIRST_CASE):
+            if len(running) == wanted or not versions or (attempt > _TRIES_FOR_A_FIRST_CASE and not running):
                 return
             case = self._next_case(op, rng.choice(versions[attempt % len(versions)]), running, rng)
             self.tally["cases"] += 1

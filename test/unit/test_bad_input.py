@@ -56,7 +56,7 @@ def test_a_file_that_is_no_model(name, cli):
 def test_a_checkpoint_a_folder_and_a_missing_file(cli):
     with zipfile.ZipFile("weights.onnx", "w") as archive:
         archive.writestr("data.pkl", "")
-    assert_refused(cli("weights.onnx"), "PyTorch checkpoint")
+    assert_refused(cli("weights.onnx"), "a zip archive")
     assert_refused(cli("."), "Is a directory")
     assert_refused(cli("missing.onnx"), "No such file")
 
@@ -141,7 +141,7 @@ def test_an_interrupted_write_leaves_nothing(number, cli, save, monkeypatch):
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     monkeypatch.setattr(
-        driver, "_to_mlir", lambda *_, **__: type("Module", (), {"operation": Interrupting()})
+        driver.Job, "_to_mlir", lambda *_, **__: type("Module", (), {"operation": Interrupting()})
     )
     assert cli(save(PLAIN_IF), "-o", "out.mlir").returncode == 130
     assert os.listdir() == ["model.onnx"]

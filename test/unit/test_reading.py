@@ -55,9 +55,7 @@ def test_an_opset_that_only_a_function_imports():
     model = parse("""<ir_version: 10, opset_import: ["local": 1]>
         m (float[2,3,2] x) => (float[2,3,2] y) {y = local.F(x)}
         <domain: "local", opset_import: ["": 11]> F (a) => (b) {b = Softmax(a)}""")
-    [[y]] = run_ort(to_onnx(model), [{"x": floats(2, 3, 2)}])
-    # At opset 11, it is over all axes but the first.
-    np.testing.assert_allclose(y.sum((1, 2)), 1, rtol=1e-5)
+    assert_read_as_onnxruntime_does(model, {"x": floats(2, 3, 2)})
 
 
 def test_a_domain_that_only_a_function_imports():

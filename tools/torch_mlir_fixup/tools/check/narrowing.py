@@ -103,8 +103,7 @@ class Narrower:
             built = self._build(model, Path(folder))
             [results] = built.run([feed], Path(folder))
         if isinstance(results, RunFailure):
-            # Where the whole gave wrong outputs, a part that fails has another fault.
-            return Part(nodes, model, feed, outputs) if self._mismatch.is_failure else None
+            return None if self._mismatch.may_stop else Part(nodes, model, feed, outputs)
         wrong = [name for name, found in zip(outputs, results) if self._differs(name, found)]
         return Part(nodes, model, feed, wrong)
 

@@ -22,8 +22,8 @@ _NOISE_FACTOR = 10
 class Mismatch:
     feed: Feed
     problem: str
-    # The result gave no outputs at all.
-    is_failure: bool
+    # The feed breaks the declared sizes, so a part that stops on it is not at fault.
+    may_stop: bool
     # The repaired function, before any decomposition.
     function: Function
 
@@ -65,7 +65,7 @@ class Tally:
     def add(self, feed: Feed, found: Outputs | RunFailure, wanted: Outputs) -> None:
         if isinstance(found, RunFailure):
             if isinstance(found, Crash) or not self._breaks_the_signature(feed, wanted):
-                self._note(feed, f"the result fails for {describe_feed(feed)}: {found}", is_failure=True)
+                self._note(feed, f"the result fails for {describe_feed(feed)}: {found}")
             else:
                 self._set_aside["they break the declared sizes, and the result stops with a message"] += 1
             return
@@ -79,7 +79,8 @@ class Tally:
         self.compared += 1
         for output, difference, array in zip(self._outputs, differences, wanted):
             if difference.problem:
-                self._note(feed, f"output '{output.name}' {difference.problem}, for {describe_feed(feed)}")
+                problem = f"output '{output.name}' {difference.problem}, for {describe_feed(feed)}"
+                self._note(feed, problem, may_stop=self._breaks_the_signature(feed, wanted))
             if difference.largest is None:
                 output.other_shapes += 1
             elif not difference.problem and (why := why_empty(array)):
@@ -87,8 +88,8 @@ class Tally:
             else:
                 output.gaps.append(difference.largest)
 
-    def _note(self, feed: Feed, problem: str, is_failure: bool = False) -> None:
-        self.mismatch = self.mismatch or Mismatch(feed, problem, is_failure, self._function)
+    def _note(self, feed: Feed, problem: str, may_stop: bool = False) -> None:
+        self.mismatch = self.mismatch or Mismatch(feed, problem, may_stop, self._function)
 
     def _breaks_the_signature(self, feed: Feed, wanted: Outputs) -> bool:
         fits = all(map(has_shape, wanted, self._function.declared))
