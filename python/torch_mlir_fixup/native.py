@@ -35,6 +35,8 @@ def run_pipeline(module: bytes, passes: str, name: str | None = None) -> bytes:
     import subprocess
 
     command = [opt_path(), f"--pass-pipeline=builtin.module({passes})", "--emit-bytecode"]
+    # Externalised weights are ops of IREE.
+    command.append("--allow-unregistered-dialect")
     pipeline = name or passes
     seconds = NATIVE_SECONDS + NATIVE_SECONDS_PER_MEGABYTE * len(module) // 2**20
     try:

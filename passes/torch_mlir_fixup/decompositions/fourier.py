@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import arange, for_axis, maximum, number, stack, where
+from torch_mlir_fixup.build.arrays import arange, for_axis, maximum, number, pad, stack, where
 from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
-from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.decompositions import decomposes, op
 
 _LONGEST_STORED_BASIS = 2048
 # The real part, and the imaginary one if there is any.
@@ -17,10 +17,11 @@ Complex = tuple[Tensor, Tensor | None]
 
 def _basis(inputs: Size, outputs: Size, length: Size, dtype: str) -> tuple[Tensor, Tensor]:
     """The cosines and sines, [inputs, outputs]."""
-    is_static = isinstance(inputs, int) and isinstance(outputs, int)
-    if is_static and isinstance(length, int) and length <= _LONGEST_STORED_BASIS:
-        assert isinstance(inputs, int) and isinstance(outputs, int)
-        angles = np.outer(np.arange(inputs), np.arange(outputs)) % length * (2 * np.pi / length)
+    static = [size for size in (inputs, outputs, length) if isinstance(size, int)]
+    if len(static) == 3 and static[2] <= _LONGEST_STORED_BASIS:
+        rows, columns, period = static
+        angles = np.outer(np.arange(rows), np.arange(columns)) % period * (2 * np.pi / period)
+        # Rounding makes the sines at 0 and at half a turn exactly 0, as in a fast transform.
         return tensor(np.cos(angles).round(15), dtype), tensor(np.sin(angles).round(15), dtype)
     turns = arange(inputs)[:, None] * arange(outputs) % maximum(length, 1)
     radians = turns.to(dtype) * (2 * np.pi / tensor(length, dtype))
@@ -40,8 +41,10 @@ def _transformed(x: Complex, outputs: Size, length: Size, is_inverse: bool) -> T
 
 
 def _parts(x: Tensor) -> Complex:
-    require(x.dims[-1] in (1, 2), "only a run tells whether its signal is complex")
-    return x[..., 0], x[..., 1] if x.dims[-1] == 2 else None
+    keep_error((x.size(-1) >= 1) & (x.size(-1) <= 2), "its last axis must hold one or two parts")
+    if x.dims[-1] == 1:
+        return x[..., 0], None
+    return x[..., 0], (x if x.dims[-1] == 2 else pad(x, {-1: (0, 1)}))[..., 1]
 
 
 @decomposes("DFT", because="torch-mlir lowers only some of its forms")

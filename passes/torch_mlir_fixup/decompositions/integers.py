@@ -8,9 +8,8 @@ from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor, emit, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
-from torch_mlir_fixup.facts.dtypes import FROM_ONNX
+from torch_mlir_fixup.facts.dtypes import FROM_ONNX, INTEGER_RANGES, TO_NUMPY, TORCH_DTYPES
 from torch_mlir_fixup.facts.values import Tensor as Fact
-from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import UNTYPED, type_of
 
 # PyTorch's number for the signed type of each width. The result's own type decides the sign.
@@ -33,12 +32,25 @@ def integer_cast(x: Tensor, *, to: int, **_: Any) -> Tensor:
         x = x.to("si64" if dtype in ("ui32", "ui64") else "si32")
     if dtype == "ui8":
         return x.to(dtype)
+    return _retyped(x, str(dtype), "aten.to.dtype", _TORCH_DTYPES[str(dtype)], False, False, None)
+
+
+def _retyped(x: Tensor, dtype: str, name: str, *operands: int | None) -> Tensor:
     fact = Fact(dtype, x.dims)
-    result: Value = current().build.torch(
-        "aten.to.dtype", type_of(fact) or UNTYPED, x.value, _TORCH_DTYPES[str(dtype)], False, False, None
-    )
+    result = current().build.torch(name, type_of(fact) or UNTYPED, x.value, *operands)
     result.fact = fact
     return Tensor(result)
+
+
+@decomposes("BitCast", because="torch-mlir cannot lower it")
+def bit_cast(x: Tensor, *, to: int) -> Tensor:
+    dtype = FROM_ONNX[to]
+    if x.is_integer and dtype in INTEGER_RANGES:
+        return x.to(dtype)
+    require(dtype in TO_NUMPY and x.dtype in TO_NUMPY, "it has a rare float type")
+    signed = f"si{dtype[2:]}" if dtype.startswith("ui") else dtype
+    source = x.to(f"si{_bits(x)}") if _is_unsigned(x) else x
+    return _retyped(source, signed, "aten.view.dtype", TORCH_DTYPES[signed]).to(dtype)
 
 
 @decomposes("Neg", because="torch-mlir negates integers as floats")

@@ -50,6 +50,7 @@ def skip_op_classes() -> None:
 def backend_context() -> Any:
     """A context that also parses lowered IR. The bindings load those dialects only for a pass."""
     context = new_context()
+    context.allow_unregistered_dialects = True
     passes = "func.func(convert-torch-to-stablehlo,convert-torch-to-tosa,convert-torch-to-tmtensor)"
     PassManager.parse(f"builtin.module({passes})", context).run(ir.Module.parse("", context).operation)
     return context

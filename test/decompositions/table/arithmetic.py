@@ -45,6 +45,7 @@ ROWS = [
         runs=[{"x": [0, 127.9, 255], "z": [-3, 40000]}],
     ),
     Row("integer-cast", one("Cast <to = 6>", "float[3] x"), declines="has this cast"),
+    Row("bit-cast", one("BitCast <to = 12>", "float[N] x"), "rejected", opset=26),
     Row("integer-neg", one("Neg", "int64[2] x"), "wrong", runs=[{"x": [2**40 + 1, -5]}]),
     Row("integer-neg", one("Neg", "float[2] x"), declines="floats"),
     Row("unsigned", PAIR, "wrong", runs=INTEGERS),

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import argparse
 import json
-import shutil
-import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from torch_mlir import ir
 
@@ -16,12 +15,16 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import whole_file
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import first_error
+from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.passes.framework.assumptions import parse_pairs
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
 from torch_mlir_fixup.tools.extras import need
+from torch_mlir_fixup.tools.iree.parameters import Parameters
+from torch_mlir_fixup.tools.output import Result, next_command, write
 from torch_mlir_fixup.tools.source import Source
+from torch_mlir_fixup.tools.summary import WAY_OUT
 from torch_mlir_fixup.tools.terminal import Terminal
 
 
@@ -31,7 +34,7 @@ class Job:
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args, self.folder = args, folder
         self.source = Source(args)
-        self.terminal = Terminal(args.quiet)
+        self.terminal = Terminal(args.quiet, args.verbose)
         self.report = Report()
         self.format = Path(args.output).suffix.lower()
         self.wants_check = bool(args.check or args.check_inputs or args.reduce)
@@ -40,34 +43,45 @@ class Job:
             "input_shapes": parse_pairs("input-shape", args.input_shape),
             "dims": parse_pairs("dim", args.dim),
             "input_values": parse_pairs("input-value", args.input_value),
+            "sequence_lengths": parse_pairs("sequence-length", args.sequence_length),
+            "optionals": args.optional,
             "strict": args.strict,
             "sink_budget": args.sink_budget,
             "load": args.load,
-            "skip": args.skip,
+            # Laying weights out anew would hold all of them in memory.
+            "skip": args.skip + ["constant-layout", "gemm-layout"] * args.externalize_params,
         }
 
     def run(self) -> None:
         self._check_flags()
         checker = self._checker() if self.wants_check else None
-        program, module, compiled = self._build()
+        result = self._build()
         if checker:
             reference = self.source.program()
             Runner(REPAIR, self.options).run(reference, Report())
-            checker.run(reference, self._runnable(program, compiled), self._build_part, self.folder)
+            checker.run(reference, self._runnable(result), self._build_part, self.folder)
         with self.terminal.stage("Writing"):
-            self._write_all(program, module, compiled)
+            self._write_all(result)
+        if command := next_command(result, self.args.output, self.report, self._archive):
+            self.terminal.say([f"next: {command}"])
 
-    def _build(self) -> tuple[Program, Any, Path | None]:
+    def _build(self) -> Result:
+        args = self.args
         runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options, self.format == ".vmfb")
+        parameters = (
+            Parameters(args.params_scope, args.num_elements_threshold) if args.externalize_params else None
+        )
         with self.terminal.stage(f"Reading {self.source.path.name}"):
             program = self.source.program()
         with self.terminal.stage("Repairing"):
             runner.run(program, self.report)
+            if parameters:
+                parameters.take_from(program)
             module = None if self.format == ".onnx" else self._to_mlir(runner, program)
-        if self.args.to != "repaired":
-            module = self._lower(program, self.args.to)
-        self.terminal.show(self.report)
-        return program, module, self._compile(program, module) if self.compiles else None
+        if args.to != "repaired":
+            module = self._lower(program, args.to)
+        self.terminal.show(self.report, flags_are_applied=self.format == ".vmfb")
+        return Result(program, module, self._compile(program, module) if self.compiles else None, parameters)
 
     def _build_part(self, model: Any, folder: Path) -> Any:
         """What this command makes of a part that `--check` has cut out of the model."""
@@ -76,13 +90,25 @@ class Job:
         job = Job(self.args, folder)
         job.source, job.terminal = self.source.with_model(model), Terminal(quiet=True)
         job.options = options_for_part(self.options, model)
-        program, _, compiled = job._build()
-        return job._runnable(program, compiled)
+        return job._runnable(job._build())
 
-    def _runnable(self, program: Program, compiled: Path | None) -> Any:
+    def _runnable(self, result: Result) -> Any:
         from torch_mlir_fixup.tools.check import Built
 
-        return Built(program, compiled)
+        if not result.parameters:
+            return Built(result.program, result.compiled)
+        result.parameters.save(archive := self.folder / "parameters.irpa")
+        return Built(result.program, result.compiled, archive, result.parameters.scope)
+
+    @property
+    def _archive(self) -> Path | None:
+        args, output = self.args, Path(self.args.output)
+        if not (args.externalize_params and args.save_params):
+            return None
+        if args.output == "-" and not args.save_params_to:
+            raise FixupError("--externalize-params needs -o FILE, --save-params-to or --no-save-params")
+        path: Path = args.save_params_to or output.with_name(f"{output.stem}_params.irpa")
+        return path
 
     def _check_flags(self) -> None:
         args = self.args
@@ -98,6 +124,16 @@ class Job:
             raise FixupError(f"{args.iree_flags[0]} is for iree-compile, so it needs -o FILE.vmfb or --check")
         if self.format == ".vmfb":
             need("-o FILE.vmfb", "iree", "iree", "iree.compiler")
+        if self.wants_check and (args.optional or args.sequence_length):
+            raise FixupError("--check cannot compare the new signature of --optional or --sequence-length")
+        if args.externalize_params and (self.format == ".onnx" or args.to not in ("repaired", "torch")):
+            raise FixupError(
+                "--externalize-params is for IREE: it goes with .vmfb or torch-level MLIR output"
+            )
+        if self._archive:
+            need("--externalize-params", "iree", "iree", "iree.runtime")
+            if self._archive.resolve() in (args.input.resolve(), Path(args.output).resolve()):
+                raise FixupError("--save-params-to would overwrite the input or the output")
 
     def _checker(self) -> Any:
         from torch_mlir_fixup.tools.check import Checker
@@ -116,8 +152,17 @@ class Job:
     def _lower(self, program: Program, target: str) -> Any:
         from torch_mlir_fixup.lowering import lower
 
-        with self.terminal.stage(f"Lowering to {target}"):
-            return lower(program, target, self.report, self.args.min_segment_size, self.args.no_fallback)
+        try:
+            with self.terminal.stage(f"Lowering to {target}"):
+                return lower(program, target, self.report, self.args.min_segment_size, self.args.no_fallback)
+        except NativeFailure:
+            self._refuse_unsupported()
+            raise
+
+    def _refuse_unsupported(self) -> None:
+        if self.report.unsupported:
+            lines = ["these ops will not lower:", *map(str, self.report.unsupported), WAY_OUT]
+            raise FixupError("\n  ".join(lines)) from None
 
     def _compile(self, program: Program, module: Any) -> Path:
         from torch_mlir_fixup.tools.iree.compiling import all_flags, compile_module
@@ -125,39 +170,24 @@ class Job:
         # IREE has a torch-mlir of its own, with other defects than those that the passes know.
         lowered = self._lower(program, "torch") if self.args.to == "repaired" else module
         flags = all_flags(self.report.iree_flags, self.args.iree_flags)
-        with self.terminal.stage("Compiling with IREE"):
-            return compile_module(lowered, self.args.to, flags, self.folder)
+        for flag in set(self.report.iree_flags).difference(flags):
+            self.terminal.say([f"warning: your flag overrides {flag}, so the results may be wrong"])
+        try:
+            with self.terminal.stage("Compiling with IREE"):
+                return compile_module(lowered, self.args.to, flags, self.folder)
+        except NativeFailure:
+            self._refuse_unsupported()
+            raise
 
-    def _write_all(self, program: Program, module: Any, compiled: Path | None) -> None:
-        if not self.args.report:
-            self._write(program, module, compiled)
-            return
-        # Both files are opened before either is finished, so a bad path leaves neither.
-        with whole_file(self.args.report) as file:
-            file.write(json.dumps(self.report.to_dict(), indent=2).encode() + b"\n")
-            self._write(program, module, compiled)
-
-    def _write(self, program: Program, module: Any, compiled: Path | None) -> None:
-        output = Path(self.args.output)
-        if module is None:
-            from torch_mlir_fixup.onnx_io.exporter import save_onnx
-
-            save_onnx(program, output)
-        elif self.args.output == "-":
-            self._write_mlir(module, sys.stdout.buffer)
-            sys.stdout.flush()
-        elif compiled and self.format == ".vmfb":
-            with whole_file(output) as file, compiled.open("rb") as flatbuffer:
-                shutil.copyfileobj(flatbuffer, file)
-        else:
-            with whole_file(output) as file:
-                self._write_mlir(module, file)
-
-    def _write_mlir(self, module: Any, file: BinaryIO) -> None:
-        if self.format == ".mlirbc":
-            module.operation.write_bytecode(file)
-        else:
-            file.write(module.operation.get_asm(binary=True, assume_verified=True) + b"\n")
+    def _write_all(self, result: Result) -> None:
+        # Every file is opened before any is finished, so a bad path leaves none.
+        with ExitStack() as files:
+            if self.args.report:
+                text = json.dumps(self.report.to_dict(), indent=2) + "\n"
+                files.enter_context(whole_file(self.args.report)).write(text.encode())
+            if result.parameters and self._archive:
+                result.parameters.save(Path(files.enter_context(whole_file(self._archive)).name))
+            write(result, self.args.output)
 
 
 def run(args: argparse.Namespace) -> int:

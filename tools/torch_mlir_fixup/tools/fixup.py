@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--report", type=Path, metavar="FILE.json", help="write the decisions as JSON")
     add("-q", "--quiet", action="store_true", help="print only errors")
+    add("-v", "--verbose", action="store_true", help="print every decision")
 
     add = parser.add_argument_group("assumptions, each of which may be repeated").add_argument
     add("--input-shape", action="append", default=[], metavar="NAME=1,3,?,?", help="fix sizes of an input")
@@ -57,6 +58,16 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=VALUE",
         help="freeze an input; `none` marks an optional one absent",
     )
+
+    add = parser.add_argument_group("inputs that are not tensors, each of which may be repeated").add_argument
+    add(
+        "--sequence-length",
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="take a sequence as N tensors",
+    )
+    add("--optional", action="append", default=[], metavar="NAME", help="take a flag NAME.present before it")
 
     add = parser.add_argument_group("rewrites, each of which may be repeated").add_argument
     add("--load", action="append", default=[], metavar="FILE.py", help="your own decompositions and patterns")
@@ -83,6 +94,20 @@ def _parser() -> argparse.ArgumentParser:
         help="smaller segments stay in the host function",
     )
     add("--no-fallback", action="store_true", help="fail if anything would be lowered through linalg instead")
+
+    add = parser.add_argument_group("as in iree-import-onnx").add_argument
+    either = argparse.BooleanOptionalAction
+    add("--externalize-params", action=either, default=False, help="keep the weights in an .irpa archive")
+    add("--save-params", action=either, default=True, help="write that archive")
+    add("--save-params-to", type=Path, metavar="FILE.irpa", help="default: OUTPUT_params.irpa")
+    add("--params-scope", default="model", metavar="NAME", help="default: %(default)s")
+    add(
+        "--num-elements-threshold",
+        type=int,
+        default=100,
+        metavar="N",
+        help="smaller constants stay in the IR",
+    )
 
     add = parser.add_argument_group("as in torch-mlir-import-onnx").add_argument
     add("--data-dir", type=Path, help="where external data is (default: the input's folder)")

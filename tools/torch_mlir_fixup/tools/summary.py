@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from torch_mlir_fixup.passes.framework.report import Decision, Report
 
+WAY_OUT = "way out: write these ops in plainer ones, in a file for --load"
 _MOST_NAMED = 4
 _VERBS = {"sunk": "given its consumers", "selected": "made a select", "kept": "kept as control flow"}
 
@@ -40,7 +41,7 @@ def duties(report: Report, flags_are_applied: bool) -> Iterator[str]:
         yield from (f"warning: {warning}" for warning in report.warnings)
     yield from (f"warning: will not lower: {entry}" for entry in report.unsupported)
     if report.unsupported:
-        yield "  way out: write these ops in plainer ones, in a file for --load"
+        yield f"  {WAY_OUT}"
 
 
 def _op(decision: Decision) -> str:

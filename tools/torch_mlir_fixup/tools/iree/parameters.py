@@ -10,7 +10,6 @@ from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY
-from torch_mlir_fixup.files import whole_file
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Node, Program, Value
@@ -75,8 +74,7 @@ class Parameters:
             if (data := constant.read()) is None:
                 raise FixupError(f"the input does not hold the elements of constant '{name}'")
             index.add_buffer(name, data)
-        with whole_file(path) as file:
-            index.create_archive_file(file.name)
+        index.create_archive_file(str(path))
 
 
 def _builtin_type(constant: Constant) -> str:

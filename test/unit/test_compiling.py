@@ -1,0 +1,117 @@
+"""`-o model.vmfb` and `--externalize-params`."""
+
+import importlib.util
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from support.models import CHECKED
+from support.running import command, floats, parse
+from torch_mlir_fixup.tools.iree.compiling import all_flags
+
+DOUBLES = "main (double[2] x) => (double[2] y) {y = Add(x, x)}"
+FOREIGN = """<ir_version: 10, opset_import: ["": 17, "com.example": 1]>
+main (float[2] x) => (float[2] y) <float[2] a, float[2] b> {
+    a = com.example.First(x) b = com.example.First(a) y = com.example.Second(b) }"""
+
+
+def weighted():
+    model = parse("main (float[N,20] x) => (float[N,30] y) {p = MatMul(x, w) y = Add(p, b)}")
+    arrays = {"w": floats(20, 30), "b": floats(30)}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(a, name) for name, a in arrays.items())
+    return model
+
+
+def run_next_command(stderr):
+    name, *args = shlex.split(stderr.splitlines()[-1].removeprefix("next: "))
+    return command(name, *args, "--output=@y.npy")
+
+
+def test_the_printed_command_runs_the_module_with_its_flags_applied(cli, save):
+    done = cli(save(DOUBLES), "-o", "my model.vmfb")
+    assert "warning" not in done.stderr
+    np.save("x.npy", x := np.array([1 + 1e-12, 3]))
+    assert run_next_command(done.stderr).returncode == 0
+    assert np.array_equal(np.load("y.npy"), x + x)
+
+
+def test_run_time_checks_survive_optimisation(cli, save):
+    done = cli(save(CHECKED), "-o", "m.vmfb", "--iree-opt-level=O2")
+    np.save("x.npy", floats(2, 3, 4))
+    assert "must be true" in run_next_command(done.stderr).stderr
+
+
+def test_mlir_output_names_the_flags(cli, save):
+    done = cli(save(DOUBLES), "-o", "m.mlir", "--report", "r.json")
+    [flag] = json.loads(Path("r.json").read_text())["iree_flags"]
+    assert f"warning: give iree-compile {flag}" in done.stderr
+
+
+def test_the_users_flags_win():
+    flags = all_flags(["--iree-a=1"], ["--iree-a=2", "--iree-hal-target-device=vulkan"])
+    assert "--iree-a=1" not in flags
+    assert not any("=local" in flag or "llvm-cpu" in flag for flag in flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["-o", "m.vmfb", "--iree-no-such-flag"], "--iree-no-such-flag"),
+        (["-o", "m.mlir", "--iree-opt-level=O1"], "needs -o FILE.vmfb"),
+        (["--externalize-params"], "--save-params-to"),
+        (["--externalize-params", "-o", "m.onnx"], "is for IREE"),
+    ],
+)
+def test_bad_flags_write_nothing(flags, message, cli, save):
+    done = cli(save(DOUBLES), *flags)
+    assert (done.returncode, message in done.stderr) == (1, True)
+    assert not list(Path().glob("m.*"))
+
+
+def test_a_failure_of_iree_names_the_node(cli, save):
+    model = parse(
+        'main (float[5] x) => (float[8] y) <int64[2] p = {2, 1}> {y = Pad <mode = "reflect"> (x, p)}'
+    )
+    model.graph.node[0].name = "the pad"
+    error = cli(save(model), "-o", "m.vmfb", "--skip", "reflect-pad").stderr
+    assert "the pad" in error.splitlines()[-1]
+    assert ".mlir" not in error
+
+
+def test_without_iree_it_names_the_extra(cli, save, monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert '".[iree]"' in cli(save(DOUBLES), "-o", "m.vmfb").stderr
+
+
+def test_unsupported_ops_are_named_all_at_once(cli, save):
+    done = cli(save(FOREIGN), "-o", "m.mlir", "--report", "r.json")
+    entries = json.loads(Path("r.json").read_text())["unsupported"]
+    assert [(e["op"], e["count"], e["node"]) for e in entries] == [
+        ("com.example.First", 2, "a"),
+        ("com.example.Second", 1, "y"),
+    ]
+    assert (done.returncode, "--load" in done.stderr, Path("m.mlir").exists()) == (0, True, True)
+    error = cli("model.onnx", "-q", "-o", "m.vmfb").stderr
+    assert "First" in error and "Second" in error
+
+
+def test_externalised_weights_leave_the_ir(cli, save):
+    assert cli(save(weighted()), "--externalize-params", "-o", "m.mlir").returncode == 0
+    text = Path("m.mlir").read_text()
+    assert '#stream.parameter.named<"model"::"w">' in text
+    assert "dense_resource" not in text
+    assert floats(20, 30).tobytes() in Path("m_params.irpa").read_bytes()
+    compiled = command("iree-compile", "m.mlir", *all_flags([], []), "-o", "m.vmfb")
+    assert compiled.returncode == 0, compiled.stderr
+
+
+def test_externalised_weights_are_checked_and_run(cli, save):
+    done = cli(save(weighted()), "--externalize-params", "--check", "-o", "m.vmfb")
+    assert done.returncode == 0, done.stderr
+    np.save("x.npy", x := floats(2, 20))
+    assert run_next_command(done.stderr).returncode == 0
+    np.testing.assert_allclose(np.load("y.npy"), x @ floats(20, 30) + floats(30), atol=1e-4)
