@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# NumPy's threads take longer to start than most tests take to run.
+export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: demo test lint
 

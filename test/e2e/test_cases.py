@@ -30,6 +30,8 @@ def make_feed(model, entry, seed):
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_equals_onnxruntime(path, route, cli):
     spec = json.loads(path.read_text())
+    if spec.get("route", route) != route:
+        pytest.skip("the case is about the other route")
     source, flags = path.with_name(spec.get("model", path.stem) + ".onnxtxt"), spec.get("flags", [])
     done = cli(source, *flags, "-o", output := Path(f"repaired.{route}"), "--report", "report.json")
     if done.returncode:

@@ -2,10 +2,10 @@
 
 import contextlib
 
-from support.node_tests import node_tests
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
+from support.node_tests import node_tests
 from torch_mlir_fixup.decompositions.framework.library import built_in
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io import import_onnx

@@ -1,13 +1,12 @@
 """The ONNX project's own node tests that hold control flow and have only tensors in their signature."""
 
 import fnmatch
-import warnings
 
 import numpy as np
 import onnx
-from onnx.backend.test.case.node import collect_testcases
 
-from support.running import CompileError, assert_same, lower, run_iree, to_mlir
+from support.node_tests import node_tests
+from support.running import CompileError, assert_same, run_compiled
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.onnx_io.loading import nested_nodes
 
@@ -30,7 +29,7 @@ def arrays(items):
 
 def outcome(case):
     try:
-        results = run_iree(lower(to_mlir(case.model)), [arrays(inputs) for inputs, _ in case.data_sets])
+        results = run_compiled(case.model, [arrays(inputs) for inputs, _ in case.data_sets])
     except (NativeFailure, CompileError) as error:
         return str(error)
     for got, (_, want) in zip(results, case.data_sets):
@@ -41,15 +40,12 @@ def outcome(case):
 
 
 def test_each_passes_or_stops_on_another_op():
-    with warnings.catch_warnings(action="ignore"):
-        cases = [
-            case
-            for case in collect_testcases()
-            if any(node.op_type in ("If", "Loop", "Scan") for node in nested_nodes(case.model.graph.node))
-            and all(
-                v.type.HasField("tensor_type") for v in [*case.model.graph.input, *case.model.graph.output]
-            )
-        ]
+    cases = [
+        case
+        for case in node_tests()
+        if any(node.op_type in ("If", "Loop", "Scan") for node in nested_nodes(case.model.graph.node))
+        and all(v.type.HasField("tensor_type") for v in [*case.model.graph.input, *case.model.graph.output])
+    ]
     outcomes = {case.name: outcome(case) for case in cases}
     for name, result in outcomes.items():
         stop = next((word for pattern, word in STOPS.items() if fnmatch.fnmatch(name, pattern)), "pass")

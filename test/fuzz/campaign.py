@@ -1,18 +1,20 @@
-"""A long run, from the `test` folder: `python -m fuzz.campaign onnx|iree MODELS`."""
+"""A long run, from the `test` folder: `python -m fuzz.campaign onnx|vmfb MODELS`."""
 
 import argparse
+import pickle
 import sys
 from collections import Counter
+from pathlib import Path
 
 from hypothesis import assume, given, seed, settings
 from hypothesis.errors import UnsatisfiedAssumption
 
 from fuzz.generator import cases
-from fuzz.properties import SETTINGS, check_iree_route, check_onnx_route
+from fuzz.properties import SETTINGS, check_onnx_route, check_vmfb_route
 
-ROUTES = {"onnx": check_onnx_route, "iree": check_iree_route}
+ROUTES = {"onnx": check_onnx_route, "vmfb": check_vmfb_route}
 # Hypothesis keeps a record of each run, so a campaign is many short ones, each with the next seed.
-BATCH = 250
+BATCH = 100
 
 
 def main():
@@ -21,6 +23,7 @@ def main():
     parser.add_argument("models", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--shrink", action="store_true", help="stop at the first failure, and shrink it")
+    parser.add_argument("--keep", type=Path, help="a folder for the cases that fail")
     args = parser.parse_args()
     tally, done = Counter(), set()
 
@@ -34,11 +37,14 @@ def main():
                 raise
             tally["failed"] += 1
             print(f"seed {args.seed}: {' '.join(repr(error).split())[:300]}", flush=True)
+            if args.keep:
+                (args.keep / f"{args.seed}-{tally['failed']}.pickle").write_bytes(pickle.dumps(case))
         done.add(key)
 
     while (left := args.models - tally["models"]) > 0:
         seed(args.seed)(settings(SETTINGS, max_examples=min(left, BATCH))(given(cases())(check)))()
         args.seed += 1
+        print(f"so far: {dict(tally)}", file=sys.stderr, flush=True)
     for name, count in tally.most_common():
         print(f"{count:8} {name}")
     return bool(tally["failed"])

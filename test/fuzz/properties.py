@@ -8,10 +8,10 @@ from hypothesis import HealthCheck, Phase, assume, settings
 
 from fuzz.fact_checker import FactChecker, InvalidRun
 from support.oracle import ask_onnxruntime
-from support.running import CompileError, assert_same, lower, run_iree, run_ort, to_mlir, to_onnx
+from support.running import assert_same, run_ort, to_mlir, to_onnx
+from support.verdicts import FAILS, RIGHT, tally_compiled
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.errors import Refusal
-from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.framework.report import Report
 
@@ -46,7 +46,8 @@ def checked_runs(case):
     return runs
 
 
-def _repaired_mlir(case, tally, report):
+def _repaired_mlir(case, tally):
+    report = Report()
     tally["models"] += 1
     try:
         mlir = to_mlir(case.model, report)
@@ -61,7 +62,7 @@ def _repaired_mlir(case, tally, report):
 
 def check_onnx_route(case, tally):
     runs = checked_runs(case)
-    if mlir := _repaired_mlir(case, tally, Report()):
+    if mlir := _repaired_mlir(case, tally):
         assert to_mlir(mlir) == mlir, "a second run changes the result"
         repaired = to_onnx(case.model)
         onnx.checker.check_model(repaired, full_check=True)
@@ -70,15 +71,10 @@ def check_onnx_route(case, tally):
         tally["runs compared"] += len(runs)
 
 
-def check_iree_route(case, tally):
-    """A backend that rejects a model is loud, so that is counted. Any other difference fails."""
+def check_vmfb_route(case, tally):
+    """A model that is rejected is loud, so that is counted, unless the stock importer gets it right."""
     runs = checked_runs(case)
-    if mlir := _repaired_mlir(case, tally, report := Report()):
-        try:
-            results = run_iree(lower(mlir), [feed for feed, _ in runs], *report.iree_flags)
-        except (NativeFailure, CompileError) as error:
-            tally["rejected by " + ("IREE" if isinstance(error, CompileError) else "torch-mlir")] += 1
-            return
-        for got, (_, want) in zip(results, runs):
-            assert_same(got, want)
-        tally["runs compared"] += len(runs)
+    tally["models"] += 1
+    verdict, details = tally_compiled(case.model, runs, tally)
+    assert verdict != FAILS, details
+    tally["runs compared"] += len(runs) * (verdict == RIGHT)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import Phase, given, seed, settings
 
 from fuzz.generator import cases
-from fuzz.properties import SETTINGS, check_iree_route, check_onnx_route
+from fuzz.properties import SETTINGS, check_onnx_route, check_vmfb_route
 from torch_mlir_fixup.facts import arithmetic, dims
 
 
@@ -29,7 +29,7 @@ def test_repaired_models_equal_their_originals():
 
 
 def test_they_do_in_iree():
-    assert run(check_iree_route, cases(), 15)["runs compared"]
+    assert run(check_vmfb_route, cases(), 15)["runs compared"]
 
 
 def test_a_model_without_control_flow_keeps_its_results():

@@ -5,6 +5,8 @@ from collections import Counter
 from functools import cache
 from unittest import mock
 
+import numpy as np
+
 from fuzz_ops.case import UNRANKED, model_and_feed, random_forms
 from fuzz_ops.known_gaps import is_known_gap
 from fuzz_ops.mutations import mutated
@@ -13,6 +15,7 @@ from fuzz_ops.runtime import Runtime
 from fuzz_ops.seeds import from_schema, node_tests
 from fuzz_ops.undefined import has_undefined_contents
 from fuzz_ops.versions import at_opset, opsets_by_version
+from support.verdicts import RIGHT, tally_compiled
 from torch_mlir_fixup.build.opsets import TARGET_OPSET
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import is_constant
@@ -27,9 +30,9 @@ _TRIES_FOR_A_FIRST_CASE = 600
 
 
 class Fuzzer:
-    def __init__(self, seed):
-        self._seed, self._runtime = seed, Runtime()
-        self.tally, self.faults = Counter(), []
+    def __init__(self, seed, compiles=False):
+        self._seed, self._runtime, self._compiles = seed, Runtime(), compiles
+        self.tally, self.faults, self.stops = Counter(), [], []
         self._held = Counter()
         self.versions = set()
 
@@ -104,6 +107,8 @@ class Fuzzer:
         facts = check_facts(model, feed, outputs)
         is_folded = any(map(is_constant, facts))
         self.tally["models with a folded value"] += is_folded
+        if self._compiles and with_output:
+            self._check_compiled(case, [() if form == UNRANKED else form for form in forms])
         if not with_output or UNRANKED in forms or not (case.opset < TARGET_OPSET or is_folded):
             return
         # Its check of the graph may reject the model once the shapes are declared.
@@ -111,6 +116,19 @@ class Fuzzer:
             self.tally["ONNX outputs compared"] += 1
             is_random = "seed" in case.schema.attributes
             check_onnx_output(model, feed, declared, self._runtime, is_random)
+
+    def _check_compiled(self, case, forms):
+        model, feed = model_and_feed(case, forms)
+        wanted = self._run(model, feed)
+        if isinstance(wanted, str) or "seed" in case.schema.attributes:
+            return
+        if all(isinstance(array, np.ndarray) for array in (*feed.values(), *wanted)):
+            is_coarse = any(array.dtype == np.float16 for array in wanted)
+            verdict, details = tally_compiled(
+                model, [(feed, wanted)], self.tally, 2e-2 if is_coarse else 1e-4
+            )
+            if verdict != RIGHT:
+                self.stops.append(f"{verdict}: {case} as {forms}: {details}")
 
 
 def _is_intended(refusal):

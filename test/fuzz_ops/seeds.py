@@ -1,6 +1,5 @@
 """The cases that mutation starts from: ONNX's node tests, and guesses from an op's schema."""
 
-import warnings
 from collections import defaultdict
 from functools import cache
 
@@ -10,6 +9,7 @@ from onnx import helper, numpy_helper
 
 from fuzz_ops.case import Case
 from fuzz_ops.values import attribute_value, dtypes_of, parameter_at, random_array
+from support.node_tests import node_tests as all_node_tests
 from torch_mlir_fixup.ir.schemas import known_operators, schema_of
 
 _MAX_ELEMENTS = 20_000
@@ -24,12 +24,8 @@ def all_ops():
 
 @cache
 def node_tests():
-    from onnx.backend.test.case.node import collect_testcases
-
-    with warnings.catch_warnings(action="ignore"):
-        tests = sorted(collect_testcases(), key=lambda test: test.name)
     by_op = defaultdict(list)
-    for test in tests:
+    for test in all_node_tests():
         if len(test.model.graph.node) == 1 and (case := _from_test(test)):
             by_op[case.op].append(case)
     return by_op

@@ -41,11 +41,11 @@ def to_onnx(model, report=None, **options):
     return export_onnx(program)
 
 
-def to_mlir(source, report=None, flag=PIPELINE, **options):
+def to_mlir(source, report=None, flag=PIPELINE, for_iree=False, **options):
     """The repaired text of a `ModelProto` or of MLIR text."""
     module = parse_module(source.encode()) if isinstance(source, str) else None
     program = read_program(module.operation) if module else import_program(source, Path())
-    runner = Runner(flag, options)
+    runner = Runner(flag, options, for_iree)
     runner.run(program, report or Report())
     runner.write(program)
     program.module.operation.verify()

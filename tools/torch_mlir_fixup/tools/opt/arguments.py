@@ -128,7 +128,7 @@ def _make_pass(name: str, text: str, shared: dict[str, list[str]]) -> Runner:
         if key not in valid:
             raise FixupError(f"{name} has no option '{key}'; its options are: {', '.join(valid)}")
         option = valid[key]
-        if option in PAIRS or option in FOR_EVERY_PASS:
+        if option in (*PAIRS, *FOR_EVERY_PASS, "optionals"):
             options.setdefault(option, []).append(value)
         elif option == "strict":
             if equals and value.lower() not in ("true", "false", "1", "0"):

@@ -5,7 +5,12 @@ from __future__ import annotations
 from torch_mlir_fixup.passes.framework.stages import FLAGS
 
 # How the options that take NAME=VALUE are spelled on a command line.
-PAIRS = {"input_shapes": "input-shape", "dims": "dim", "input_values": "input-value"}
+PAIRS = {
+    "input_shapes": "input-shape",
+    "dims": "dim",
+    "input_values": "input-value",
+    "sequence_lengths": "sequence-length",
+}
 _INTRODUCTION = """\
 torch-mlir-fixup-opt is torch-mlir-opt with these passes, which mix in order with the native ones and also
 work inside --pass-pipeline. Options are written as for native passes: --FLAG="strict dim=N=1".
@@ -16,7 +21,7 @@ work inside --pass-pipeline. Options are written as for native passes: --FLAG="s
 
 
 def spelled(option: str) -> str:
-    return PAIRS.get(option, option.replace("_", "-"))
+    return "optional" if option == "optionals" else PAIRS.get(option, option.replace("_", "-"))
 
 
 def help_text() -> str:
