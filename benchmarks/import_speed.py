@@ -62,11 +62,12 @@ def main(folder: Path, models: list[Path]) -> None:
         ("torch-mlir-fixup-opt --canonicalize", native_only),
     ):
         show(f"{label} against stock on a tiny model", best_of(5, command)[0], stock_tiny)
-    for kind, size in (("squeezes", 500), ("straight", 10_000)):
+    for kind, size in (("squeezes", 2000), ("straight", 10_000)):
         small, large = (folder / f"{kind}{count}.onnx" for count in (size, 10 * size))
-        work = [min(after_start_up(model, text) for _ in range(3)) for model in (large, small)]
+        work = [min(after_start_up(model, text) for _ in range(2)) for model in (large, small)]
         show(f"{large.stem} against {small.stem}, less start-up", *work)
-        show(f"{large.stem} against stock", *best_of(1, ours(large, text), stock(large, text)))
+    long = folder / "straight100000.onnx"
+    show(f"{long.stem} against stock", *best_of(2, ours(long, text), stock(long, text)))
 
 
 if __name__ == "__main__":

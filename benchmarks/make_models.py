@@ -45,6 +45,6 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for size in (1, 10_000, 100_000):
         onnx.save(straight(size), folder / f"straight{size}.onnx")
-    for size in (500, 5000):
+    for size in (2000, 20_000):
         onnx.save(squeezes(size), folder / f"squeezes{size}.onnx")
     onnx.save(heavy(), folder / "heavy.onnx")

@@ -20,6 +20,7 @@ import onnx
 from make_models import parse
 from measure import BIN
 
+from torch_mlir_fixup.passes.workarounds.iree.bounded_sizes import FLAG as ALIGNMENT
 from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
 
 LOOP = """m (int64 limit, int64 last, float[256] x) => (float[256] y, float[?,256] rows) {
@@ -32,7 +33,7 @@ def repaired(model: Path) -> str:
 
 
 def compiled(mlir: str) -> Any:
-    flatbuffer = iree.compiler.compile_str(mlir, extra_args=THIS_CPU)
+    flatbuffer = iree.compiler.compile_str(mlir, extra_args=[*THIS_CPU, ALIGNMENT])
     module = iree.runtime.load_vm_flatbuffer(flatbuffer, driver="local-sync")
     return module[next(name for name in module.vm_module.function_names if "$" not in name)]
 

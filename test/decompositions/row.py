@@ -32,6 +32,7 @@ class Row:
     tolerance: float = 1e-4
     # What else repairs the model, and so must be skipped to show the defect.
     also_skip: tuple[str, ...] = ()
+    for_iree: bool = False
 
     def model(self):
         header = f'<ir_version: 10, opset_import: ["": {self.opset}{DOMAINS}]>'

@@ -16,8 +16,8 @@ FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.
 ROWS = [row for file in FILES for row in file.ROWS]
 # The pipeline does not run these: the first is for other targets, and the rest only have a flag.
 TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape"}
-# IREE is right without these. They are faster, or avoid an assertion that only other backends keep.
-NO_DEFECT_IN_IREE = {"global-pool", "reciprocal"}
+# It avoids an assertion that IREE drops and other backends keep.
+NO_DEFECT_IN_IREE = {"reciprocal"}
 
 
 def rows(wanted):
@@ -31,7 +31,7 @@ def outcome(row, **options):
     runs = [(feed, want) for feed, want in zip(feeds, answers) if isinstance(want, list)]
     assert len(runs) >= max(len(row.runs), 1), answers
     try:
-        mlir = to_mlir(model, report, **options)
+        mlir = to_mlir(model, report, for_iree=row.for_iree, **options)
         results = run_iree(lower(mlir), [feed for feed, _ in runs], *report.iree_flags)
     except (FixupError, CompileError) as error:
         return "rejected", str(error)[:900], report
@@ -55,7 +55,7 @@ def test_equals_onnxruntime(row):
 
 @rows(lambda row: row.declines)
 def test_declines(row):
-    to_mlir(row.model(), report := Report())
+    to_mlir(row.model(), report := Report(), for_iree=row.for_iree)
     assert row.name not in {decision.rewrite for decision in report.decisions}
     assert row.declines in " ".join(entry.reason for entry in report.declined if entry.rewrite == row.name)
 
@@ -69,4 +69,5 @@ def test_upstream_still_needs_it(row):
 def test_every_decomposition_is_in_the_table():
     names = {decomposition.name for decomposition in built_in()} - TESTED_ELSEWHERE
     assert names == {row.name for row in ROWS if not row.declines}
-    assert names - NO_DEFECT_IN_IREE == {row.name for row in ROWS if row.upstream}
+    for_speed = {decomposition.name for decomposition in built_in() if decomposition.is_for_speed}
+    assert names - for_speed - NO_DEFECT_IN_IREE == {row.name for row in ROWS if row.upstream}

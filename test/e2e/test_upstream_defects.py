@@ -12,7 +12,8 @@ from iree.runtime import load_vm_flatbuffer
 
 from e2e.test_cases import make_feed
 from support.models import TWO_RESULTS
-from support.running import CompileError, assert_same, floats, lower, parse, run_iree, run_ort, to_mlir
+from support.running import CompileError, assert_same, floats, parse, run_compiled, run_ort
+from support.verdicts import RIGHT, ours
 from torch_mlir_fixup.build import loop_forms
 from torch_mlir_fixup.lowering.targets import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
@@ -26,22 +27,47 @@ def case(name):
     return model, [make_feed(model, entry, 0) for entry in entries if not entry.get("must_fail")]
 
 
-def works(model, feeds, *flags, skip=()):
+def works(model, feeds, skip=()):
     try:
-        for got, want in zip(
-            run_iree(lower(to_mlir(model, skip=skip)), feeds, *flags), run_ort(model, feeds)
-        ):
+        for got, want in zip(run_compiled(model, feeds, skip=skip), run_ort(model, feeds)):
             assert_same(got, want)
     except (AssertionError, CompileError, NativeFailure):
         return False
     return True
 
 
-def test_two_results_still_need_bounded_sizes():
+def test_two_results_still_need_the_alignment_flag():
     model, feeds = parse(TWO_RESULTS), [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["bounded-sizes"])
-    assert works(model, feeds, "--iree-stream-resource-min-offset-alignment=1", skip=["bounded-sizes"])
+
+
+# A beam search in small: the batch and the length both change from trip to trip.
+GROWING = """main (float[B,T,8] x, float[8,8] w, int64 n) => (float[?,?,8] y)
+    <int64[1] last = {-1}, int64[1] far = {99}, int64[1] one = {1}> {
+    y = Loop(n, "", x) <body = b (int64 i, bool c, float[?,?,8] v) => (bool d, float[?,?,8] u) {
+        d = Identity(c) tail = Slice(v, last, far, one) p = MatMul(tail, w)
+        longer = Concat <axis = 1> (v, p) u = Concat <axis = 0> (longer, longer) }> }"""
+
+
+def test_work_is_still_skipped_where_two_sizes_of_a_kernel_are_equal():
+    model, feeds = parse(GROWING), [{"x": floats(9, 1, 8), "w": floats(8, 8), "n": np.array(2)}]
+    assert works(model, feeds)
+    assert not works(model, feeds, skip=["whole-workloads"])
+    assert ours(model, list(zip(feeds, run_ort(model, feeds))))[0] == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("graph", "sizes"),
+    [
+        ("(float[N,M] x) => (y) <int64[2] t = {-1, 1}> {y = Reshape(x, t)}", (2, 3)),
+        ("(float[N,4] x) => (y) <int64[3] t = {0, 2, 2}> {y = Reshape(x, t)}", (0, 4)),
+    ],
+)
+def test_a_dynamic_reshape_still_needs_host_sizes(graph, sizes):
+    model, feeds = parse(f"main {graph}"), [{"x": floats(*sizes)}]
+    assert works(model, feeds)
+    assert not works(model, feeds, skip=["host-sizes"])
 
 
 @pytest.mark.parametrize("name", ["loop_sequence_stacked", "loop_overlap_add"])

@@ -48,7 +48,6 @@ ROWS = [
     ),
     Row("average-pool", one(f"AveragePool <{WINDOW}>", IMAGE), declines="plain form"),
     Row("lp-pool", one(f"LpPool <{WINDOW}, p = 3>", IMAGE), "rejected", runs=SIZES),
-    Row("global-pool", one("GlobalMaxPool", IMAGE), runs=SMALL),
     Row(
         "max-unpool",
         one("MaxUnpool <kernel_shape = [2], strides = [2]>", "float[1,1,2] x, int64[1,1,2] i"),

@@ -18,6 +18,9 @@ SLICES = [
 PADS = [{"p": pads, "N": 5} for pads in ([0, 1, 2, 0], [-1, 0, 2, 1], [2, -1, -2, 0], [0, 0, 0, 0])]
 COLUMN = """(float[N,2] x, int64[K] i) => (float[K] y) <int64 one = {1}> {
     column = Gather <axis = 1> (x, one) y = Gather(column, i) }"""
+STEPS = """(float[N,M] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {-1},
+    int64[1] far = {9223372036854775807}> {
+    a = Slice(x, one, far, one) b = Slice(x, zero, last, one) d = Sub(a, b) y = Flatten <axis = 0> (d) }"""
 TWICE = """(float[N] x, int64[K] i, float[K] u, float[K] v) => (float[N] y, float[N] z) {
     n = Shape(x) sevens = ConstantOfShape <value = float[1] {7}> (n)
     y = ScatterElements(sevens, i, u) w = Neg(i) z = ScatterElements(sevens, w, v) }"""
@@ -85,6 +88,8 @@ ROWS = [
     Row("unique", one("Unique", "int64[N] x", 4), "rejected", runs=[{"N": 9}, {"N": 1}]),
     Row("unique", one("Unique <axis = 1, sorted = 0>", "int64[2,N] x", 4), runs=[{"N": 19}]),
     Row("gather-from-view", COLUMN, "rejected", runs=[{"N": 4, "K": count} for count in (20, 1, 0)]),
+    Row("difference-of-views", STEPS, "rejected", runs=[{"N": 3, "M": 4}, {"N": 1, "M": 1}]),
+    Row("difference-of-views", STEPS.replace("N,M", "3,M"), declines="plain"),
     Row("gather-from-view", one("Gather", "float[N] x, int64[K] i"), declines="no gaps"),
     Row(
         "scatter-nd",

@@ -37,6 +37,10 @@ def summary(report: Report) -> Iterator[str]:
 
 def duties(report: Report, flags_are_applied: bool) -> Iterator[str]:
     yield from (f"note: {note}" for note in report.notes)
+    yield from warnings(report, flags_are_applied)
+
+
+def warnings(report: Report, flags_are_applied: bool = False) -> Iterator[str]:
     if not flags_are_applied:
         yield from (f"warning: {warning}" for warning in report.warnings)
     yield from (f"warning: will not lower: {entry}" for entry in report.unsupported)

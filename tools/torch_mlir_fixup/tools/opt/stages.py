@@ -18,7 +18,8 @@ from torch_mlir_fixup.ir.mlir_writer import bytecode
 from torch_mlir_fixup.native import opt_path
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
-from torch_mlir_fixup.tools.console import print_error
+from torch_mlir_fixup.tools.console import print_error, printable
+from torch_mlir_fixup.tools.summary import warnings
 from torch_mlir_fixup.tools.opt.arguments import Command, parse_command
 from torch_mlir_fixup.tools.opt.diagnostics import EXPECTATION, Diagnostic, emitted_in, mismatches
 
@@ -116,15 +117,17 @@ class _Job:
         if not self.succeeded:
             return b""
         context = backend_context()
-        context.allow_unregistered_dialects = True
         module = parse_module(source, context)
         for step in steps:
             self._dump("before", step, module)
+            report = Report()
             try:
-                step.run_on_module(module.operation, Report())
+                step.run_on_module(module.operation, report)
             except FixupError as error:
                 self._fail(error)
                 return b""
+            for warning in warnings(report):
+                print(printable(warning), file=sys.stderr)
             self._dump("after", step, module)
         return bytecode(module)
 
