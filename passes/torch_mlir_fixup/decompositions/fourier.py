@@ -11,6 +11,9 @@ from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op
 
 _LONGEST_STORED_BASIS = 2048
+# Unless the length is a power of two, onnxruntime turns the first frequency by about this angle. The sign of
+# its imaginary part decides between the phases pi and -pi, and vocoders compute on with that phase.
+_TILT = 4e-7
 # The real part, and the imaginary one if there is any.
 Complex = tuple[Tensor, Tensor | None]
 
@@ -22,7 +25,10 @@ def _basis(inputs: Size, outputs: Size, length: Size, dtype: str) -> tuple[Tenso
         rows, columns, period = static
         angles = np.outer(np.arange(rows), np.arange(columns)) % period * (2 * np.pi / period)
         # Rounding makes the sines at 0 and at half a turn exactly 0, as in a fast transform.
-        return tensor(np.cos(angles).round(15), dtype), tensor(np.sin(angles).round(15), dtype)
+        cosines, sines = np.cos(angles).round(15), np.sin(angles).round(15)
+        if period & (period - 1) and dtype == "f32":
+            sines[:, :1] = _TILT
+        return tensor(cosines, dtype), tensor(sines, dtype)
     turns = arange(inputs)[:, None] * arange(outputs) % maximum(length, 1)
     radians = turns.to(dtype) * (2 * np.pi / tensor(length, dtype))
     return op.Cos(radians), op.Sin(radians)

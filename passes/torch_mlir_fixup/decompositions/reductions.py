@@ -20,14 +20,6 @@ from torch_mlir_fixup.decompositions import decomposes, op, require, scan
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 
 _UNROLLED_PRODUCT = 16
-_HALF_PRECISION_SUMS = """ReduceSum ReduceMean ReduceL1 ReduceL2 ReduceSumSquare AveragePool GlobalAveragePool
-    LogSoftmax CumSum"""
-
-
-@decomposes(*_HALF_PRECISION_SUMS.split(), because="torch-mlir adds up 16-bit floats in 16 bits")
-def half_precision_sum(x: Tensor, *rest: Tensor | None, **attrs: Any) -> Tensor:
-    require(x.dtype in ("f16", "bf16"), "it is not of 16-bit floats")
-    return emit(current().node.op.removeprefix("onnx."), x.to("f32"), *rest, **attrs)[0].to(x.dtype)
 
 
 @decomposes(*REDUCTIONS, because="torch-mlir cannot lower this form, or reduces it wrongly")

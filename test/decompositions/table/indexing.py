@@ -21,6 +21,7 @@ COLUMN = """(float[N,2] x, int64[K] i) => (float[K] y) <int64 one = {1}> {
 STEPS = """(float[N,M] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {-1},
     int64[1] far = {9223372036854775807}> {
     a = Slice(x, one, far, one) b = Slice(x, zero, last, one) d = Sub(a, b) y = Flatten <axis = 0> (d) }"""
+RANGES = [dict(zip("abc", bounds)) for bounds in [(1, 8, 3), (5, 0, 1), (4, -3, -2), (2, 3, 1)]]
 TWICE = """(float[N] x, int64[K] i, float[K] u, float[K] v) => (float[N] y, float[N] z) {
     n = Shape(x) sevens = ConstantOfShape <value = float[1] {7}> (n)
     y = ScatterElements(sevens, i, u) w = Neg(i) z = ScatterElements(sevens, w, v) }"""
@@ -69,6 +70,9 @@ ROWS = [
         for mode in ("edge", "reflect", "wrap")
     ),
     Row("general-pad", one("Pad", "float[N] x, p", constants="int64[2] p = {1, 2}"), declines="only adds"),
+    Row("general-range", one("Range", "float a, float b, float c"), "fails", runs=RANGES),
+    Row("general-range", one("Range", "int32 a, int32 b, int32 c"), runs=RANGES),
+    Row("general-range", one("Range", "int64 a, int64 b, c", 1, "int64 c = {2}"), declines="whole steps"),
     Row("non-zero", TWO_NON_ZEROS, "wrong", runs=[{"N": size} for size in (9, 1, 0)]),
     Row("non-zero", one("NonZero", "int32[N,2,M] x")),
     Row(

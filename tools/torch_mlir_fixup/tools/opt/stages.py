@@ -19,9 +19,9 @@ from torch_mlir_fixup.native import opt_path
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.tools.console import print_error, printable
-from torch_mlir_fixup.tools.summary import warnings
 from torch_mlir_fixup.tools.opt.arguments import Command, parse_command
 from torch_mlir_fixup.tools.opt.diagnostics import EXPECTATION, Diagnostic, emitted_in, mismatches
+from torch_mlir_fixup.tools.summary import warnings
 
 _MARKER = "// -----"
 _FOR_THE_LAST_STAGE = ("emit-bytecode", "elide-resource-data-from-bytecode")
