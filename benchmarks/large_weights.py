@@ -32,6 +32,5 @@ if __name__ == "__main__":
         source = Path(scratch, "model.onnx")
         weights = write_model(source)
         cost = once([*ours(source, source.with_suffix(".vmfb")), "--externalize-params"])
-        print(
-            f"peak memory: {cost.megabytes / weights:.2f}x the {weights:.0f} MB of weights, in {cost.seconds:.0f} s"
-        )
+        ratio = cost.megabytes / weights
+        print(f"peak memory: {ratio:.2f}x the {weights:.0f} MB of weights, in {cost.seconds:.0f} s")

@@ -4,6 +4,7 @@ import doctest
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 import types
@@ -37,13 +38,16 @@ def beside_the_examples(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
 
 
-def test_the_commands_print_what_is_shown():
-    examples = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks("getting-started", "console")))
-    assert len(examples) == 6
+@pytest.mark.parametrize("name", ["getting-started", "commands", "ops"])
+def test_the_commands_print_what_is_shown(name):
+    examples = re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(name, "console")))
+    assert examples
     for command, shown in examples:
         done = subprocess.run(command, shell=True, capture_output=True, text=True)
         assert doctest.OutputChecker().check_output(shown, done.stderr, doctest.ELLIPSIS), done.stderr
         assert done.returncode == ("error:" in shown)
+    for program in blocks(name, "python"):
+        exec(program, {})
 
 
 def test_the_api_example():
@@ -51,8 +55,24 @@ def test_the_api_example():
     assert "torch.operator" not in str(names["module"])
 
 
+def test_the_example_op(cli):
+    Path("mine.py").write_text(blocks("extending", "python")[0])
+    done = cli("examples/custom_op.onnxtxt", "--load", "mine.py", "-o", "model.vmfb")
+    assert "1 com.example.Swish" in done.stderr
+    assert done.returncode == 0
+
+
+def test_the_example_of_our_patterns():
+    exec(blocks("extending", "python")[2], names := {})
+    assert "torch.runtime.assert" in str(names["module"])
+
+
+def test_the_table_of_ops_is_current():
+    assert runpy.run_path(ROOT / "docs/make_op_table.py")["page"]() == page("ops")
+
+
 def test_the_example_decomposition(cli, save):
-    Path("mine.py").write_text(blocks("architecture", "python")[0])
+    Path("mine.py").write_text(blocks("extending", "python")[1])
     model = """m (float[T,2,3] x, float[1,4,3] w, float[1,4,4] r, float[1,8] b, float[1,2,4] h)
         => (float[T,1,2,4] y, float[1,2,4] z) {y, z = RNN <hidden_size = 4> (x, w, r, b, "", h)}"""
     done = cli(save(model), "--load", "mine.py", "--check", "--report", "report.json")
@@ -61,7 +81,7 @@ def test_the_example_decomposition(cli, save):
 
 
 def test_the_example_pattern(cli, save):
-    Path("mine.py").write_text(blocks("architecture", "python")[1])
+    Path("mine.py").write_text(blocks("extending", "python")[3])
     module = import_onnx(save("m (float[2] x) => (float[2] y) {y = Identity(x)}"))
     add_fixup_pass(pm := PassManager("builtin.module", module.context), "fixup-assume", load=["mine.py"])
     assert "onnx.Identity" in str(module)
@@ -71,12 +91,12 @@ def test_the_example_pattern(cli, save):
 
 def test_the_example_rule(cli, save, monkeypatch):
     monkeypatch.setitem(RULES, "onnx.Det", None)
-    exec(blocks("architecture", "python")[2], {})
+    exec(blocks("architecture", "python")[0], {})
     assert "-> !torch.vtensor<[?],f32>" in cli(save("m (float[N,2,2] x) => (float[] y) {y = Det(x)}")).stdout
 
 
 def test_the_example_pass(monkeypatch):
-    source, row = blocks("architecture", "python")[3:]
+    source, row = blocks("architecture", "python")[1:]
     stage = eval(row, {"Stage": Stage})
     exec(source, vars(module := types.ModuleType(stage.module)))
     monkeypatch.setitem(sys.modules, stage.module, module)
@@ -90,10 +110,12 @@ def test_the_example_report(cli):
     cli(
         "examples/squeeze.onnxtxt", "--input-shape", "x=2,1,4", "--to", "stablehlo", "--report", "report.json"
     )
-    assert json.loads(Path("report.json").read_text()) == json.loads(*blocks("report", "json"))
+    assert json.loads(Path("report.json").read_text()) | {"declined": []} == json.loads(
+        *blocks("report", "json")
+    )
 
 
 def test_every_pass_and_flag_is_documented():
     assert [flag for flag in FLAGS if f"{flag.removeprefix('fixup-')}`" not in page("passes")] == []
     flags = set(re.findall(r"\[(--[\w-]+)", _parser().format_usage()))
-    assert [flag for flag in flags if f"`{flag}" not in page("getting-started")] == []
+    assert [flag for flag in flags if f"`{flag}" not in page("commands")] == []

@@ -1,8 +1,10 @@
 """Cases that onnxruntime runs, but whose results say nothing about ours."""
 
+import numpy as np
+
 
 def has_undefined_contents(case):
-    """onnxruntime leaves these results, or parts of them, as it found the memory."""
+    """onnxruntime leaves these results, or parts of them, as it found the memory, or in any order."""
     if case.op in ("Cast", "CastLike"):
         return case.attrs.get("saturate", 1) != 1
     if case.op in ("MatMulInteger", "QLinearMatMul"):
@@ -10,6 +12,10 @@ def has_undefined_contents(case):
     if case.op in ("Concat", "ConcatFromSequence"):
         parts = case.operands if case.op == "Concat" else case.operands[0]
         return _has_misfit_that_takes_room(parts, case.attrs["axis"], case.attrs.get("new_axis"))
+    if case.op == "TopK":
+        return case.attrs.get("sorted", 1) != 1
+    if case.op == "GridSample":
+        return not np.isfinite(case.operands[1]).all()
     return False
 
 

@@ -1,0 +1,24 @@
+"""`python docs/make_op_table.py` writes the table of docs/ops.md from the registry of decompositions."""
+
+from pathlib import Path
+
+from torch_mlir_fixup.decompositions.framework.library import built_in
+
+PAGE = Path(__file__).with_name("ops.md")
+HEADER = "| Name for `--skip` | Ops | Why |\n| --- | --- | --- |\n"
+
+
+def page() -> str:
+    rows: dict[tuple[str, str], set[str]] = {}
+    for decomposition in built_in():
+        why = decomposition.because + " (only for `.vmfb` output)" * decomposition.is_for_speed
+        ops = (op.removeprefix("onnx.").replace("com.microsoft.", "ms.") for op in decomposition.ops)
+        rows.setdefault((decomposition.name, why), set()).update(ops)
+    lines = [
+        f"| `{name}` | {', '.join(sorted(ops))} | {why} |\n" for (name, why), ops in sorted(rows.items())
+    ]
+    return PAGE.read_text().partition(HEADER)[0] + HEADER + "".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page())
