@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # NumPy's threads take longer to start than most tests take to run.
 export OPENBLAS_NUM_THREADS := 1
+TORCH ?= torch==2.13.0
 
-.PHONY: demo test lint
+.PHONY: demo test test-frameworks lint
 
 demo: .venv/installed
 	$(BIN)/python examples/silero_demo.py build
@@ -11,6 +12,10 @@ demo: .venv/installed
 # MLIR's Python handles are not memory-safe. These settings make a stale one crash.
 test: .venv/installed
 	MALLOC_PERTURB_=165 GLIBC_TUNABLES=glibc.malloc.tcache_count=0 $(BIN)/pytest -q -n auto
+
+# PyTorch and jax are large, so they get an environment of their own. The timeout ends a loop that XLA never does.
+test-frameworks: .venv-frameworks/installed
+	timeout 3000 .venv-frameworks/bin/pytest -q test/frameworks
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -21,4 +26,9 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[dev]"
+	touch $@
+
+.venv-frameworks/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-frameworks
+	.venv-frameworks/bin/pip install --quiet --disable-pip-version-check -e ".[test-frameworks]" "$(TORCH)"
 	touch $@

@@ -116,6 +116,7 @@ def test_the_example_report(cli):
 
 
 def test_every_pass_and_flag_is_documented():
-    assert [flag for flag in FLAGS if f"{flag.removeprefix('fixup-')}`" not in page("passes")] == []
+    pages = page("passes") + page("backends") + page("pytorch")
+    assert [flag for flag in FLAGS if f"{flag.removeprefix('fixup-')}`" not in pages] == []
     flags = set(re.findall(r"\[(--[\w-]+)", _parser().format_usage()))
     assert [flag for flag in flags if f"`{flag}" not in page("commands")] == []

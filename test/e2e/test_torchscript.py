@@ -10,8 +10,7 @@ import pytest
 
 from support.models import PLAIN_IF
 from support.running import assert_same, floats
-from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
-from torch_mlir_fixup.tools.check.runners import run_in_iree
+from support.targets import run_lowered
 
 FILES = Path(__file__).with_name("torchscript")
 TARGETS = ["linalg", "tosa", "stablehlo"]
@@ -25,8 +24,7 @@ def lowered(cli, source, target, *flags):
 
 
 def run(text, target, feeds):
-    module = parse_module(text.encode(), backend_context())
-    return run_in_iree(module, target, [dict(enumerate(feed)) for feed in feeds], Path())
+    return run_lowered(text, target, [dict(enumerate(feed)) for feed in feeds])
 
 
 X, W, B = floats(2, 3, 4), floats(5, 4, seed=1), floats(5, seed=2)
@@ -56,9 +54,25 @@ def data_dependent(x, flag, n):
     return (state * np.float32(n)).clip(0)
 
 
+def assert_is_data_dependent(text, target):
+    choices = itertools.product((True, False), (0, 1, 3, 6))
+    feeds = [(floats(4, 4) / 4, np.array(flag), np.array(n)) for flag, n in choices]
+    for feed, got in zip(feeds, run(text, target, feeds)):
+        assert_same(got, [data_dependent(*feed)])
+
+
+def with_a_check():
+    """Only a host can make a run-time check."""
+    check = """%is_count = torch.aten.ge.int %count, %zero : !torch.int, !torch.int -> !torch.bool
+      torch.runtime.assert %is_count, "n must not be negative"
+      return"""
+    Path("in.mlir").write_text((FILES / "data_dependent.mlir").read_text().replace("return", check))
+    return "in.mlir"
+
+
 @pytest.mark.parametrize(("target", "product"), [("tosa", "tosa.matmul"), ("stablehlo", "stablehlo.dot")])
-def test_what_cannot_be_flattened_falls_back_whole(target, product, cli):
-    text, report = lowered(cli, FILES / "data_dependent.mlir", target)
+def test_a_host_keeps_what_cannot_be_flattened(target, product, cli):
+    text, report = lowered(cli, with_a_check(), target)
     host, *segments = text.split("func.func ")[1:]
     assert (host.count("scf.if"), host.count("scf.for"), "matmul" in host) == (1, 1, False)
     assert f"{target}.select" in segments[0]
@@ -70,12 +84,14 @@ def test_what_cannot_be_flattened_falls_back_whole(target, product, cli):
     reasons = {segment["name"]: segment["reason"] for segment in report["segments"]}
     assert "not safe for every input" in reasons["prim.If 'line 20'"]
     assert "trips are unknown" in reasons["prim.Loop 'line 27'"]
-    feeds = [
-        (floats(4, 4) / 4, np.array(flag), np.array(n))
-        for flag, n in itertools.product((True, False), (0, 1, 3, 6))
-    ]
-    for feed, got in zip(feeds, run(text, target, feeds)):
-        assert_same(got, [data_dependent(*feed)])
+    assert_is_data_dependent(text, target)
+
+
+@pytest.mark.parametrize("target", ["tosa", "stablehlo"])
+def test_run_time_scalars_need_no_host(target, cli):
+    text, _ = lowered(cli, FILES / "data_dependent.mlir", target, "--no-fallback")
+    assert not re.search(r"(scf|linalg|arith|tensor)\.", text)
+    assert_is_data_dependent(text, target)
 
 
 def test_small_segments_stay_in_the_host(cli):
@@ -85,7 +101,7 @@ def test_small_segments_stay_in_the_host(cli):
 
 
 def test_a_fallback_can_be_an_error(cli):
-    done = cli(FILES / "data_dependent.mlir", "--to", "tosa", "--no-fallback", "-o", "out.mlir")
+    done = cli(with_a_check(), "--to", "tosa", "--no-fallback", "-o", "out.mlir")
     assert done.returncode == 1
     assert "cannot go to tosa" in done.stderr
     assert not Path("out.mlir").exists()

@@ -8,7 +8,7 @@ from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module, read_program
 from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
 from torch_mlir_fixup.lowering.mixed import lower_mixed
-from torch_mlir_fixup.lowering.targets import PIPELINES
+from torch_mlir_fixup.lowering.targets import lower_to_linalg
 from torch_mlir_fixup.native import run_pipeline
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
@@ -25,9 +25,9 @@ def lower(program: Program, target: str, report: Report, min_segment_size: int, 
     context = backend_context()
     lowered = run_pipeline(bytecode(program.module), to_torch)
     if target == "linalg":
-        lowered = run_pipeline(lowered, PIPELINES[target])
+        return lower_to_linalg(lowered, context)
     module = parse_module(lowered, context)
-    if target in ("torch", "linalg"):
+    if target == "torch":
         return module
     for _ in range(_FLATTEN_ROUNDS):
         program = read_program(module.operation)
@@ -43,4 +43,6 @@ def lower(program: Program, target: str, report: Report, min_segment_size: int, 
     ]
     program = read_program(module.operation)
     Runner("fixup-nearest-upsample").run(program, report)
+    if target == "stablehlo":
+        Runner("fixup-remainder-sign").run(program, report)
     return lower_mixed(program, target, report, min_segment_size, no_fallback)

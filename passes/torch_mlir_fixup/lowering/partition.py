@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.edits import clone_nodes
 from torch_mlir_fixup.ir.effects import cannot_fail, has_effect, has_own_effect, is_random
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
@@ -48,8 +49,10 @@ class Partitioner:
             return why_not_select(node) or "it lies too deep to be flattened"
         if node.blocks:
             return f"its trips are unknown, or more than {MAX_FLATTENED_TRIPS}"
+        if node.op == ASSERT:
+            return "it is a run-time check, which the target has no op for"
         if has_own_effect(node) or is_random(node):
-            return "it is a run-time check, or has another effect"
+            return "it has an effect beside its results"
         if not all(map(_is_tensor, node.results)) or not all(map(_is_tensor, self.needs(node.reads()))):
             return "it reads or makes a run-time scalar"
         return None

@@ -9,9 +9,10 @@ from functools import cached_property, lru_cache
 
 from torch_mlir_fixup.analysis.rules.call import RULES
 from torch_mlir_fixup.analysis.scope import Place, Scope
-from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Scalar, Sequence, is_constant
+from torch_mlir_fixup.facts.values import NEVER_READ, UNKNOWN, Fact, Scalar, Sequence, Tensor, is_constant
 from torch_mlir_fixup.ir.aliases import unstable_values
-from torch_mlir_fixup.ir.control import CONTROL_FLOW
+from torch_mlir_fixup.ir.constants import Constant
+from torch_mlir_fixup.ir.control import CONTROL_FLOW, UNINITIALIZED
 from torch_mlir_fixup.ir.effects import has_own_effect, is_in_place
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.ir.mlir_reader import parse_module, read_program
@@ -50,6 +51,11 @@ class TorchTypes:
     def complete(self, place: Place, scope: Scope, facts: list[Fact]) -> list[Fact]:
         """Add what the written types say, which are promises here, and what refinement finds."""
         node = place.node
+        if node.op == UNINITIALIZED and isinstance(node.results[0].type, TensorType):
+            return [NEVER_READ]
+        if node.op == "torch.tensor.literal":
+            weight = Constant.of_attribute(node.attrs["value"])
+            facts = [Tensor(weight.dtype, weight.shape)]
         for index, value in enumerate(node.results):
             fact = facts[index]
             if fact is UNKNOWN and is_in_place(node):

@@ -13,6 +13,7 @@ from torch_mlir_fixup.facts.dims import MAX_SIZE, Bounds, Dim
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.facts.values import (
     ANY_TENSOR,
+    NEVER_READ,
     UNKNOWN,
     Fact,
     Maybe,
@@ -43,6 +44,9 @@ class Widening:
         self._varying: set[Dim] = set()
 
     def widen(self, carried: Fact, yielded: Fact) -> Fact:
+        if carried is NEVER_READ and yielded is not NEVER_READ:
+            self.grew = True
+            return _of_any_trip(yielded, self.start)
         if isinstance(carried, Maybe) and isinstance(yielded, Maybe) and not carried.content:
             # Nothing is there to merge the content with, and it speaks of the trip that made it.
             yielded = Maybe(yielded.present, yielded.content and _of_any_trip(yielded.content, self.start))
@@ -101,8 +105,10 @@ def _outline(fact: Fact | None) -> object:
 
 
 def _combine(a: Fact, b: Fact, merge: Merge) -> Fact:
-    if a is b:
+    if a is b or b is NEVER_READ:
         return a
+    if a is NEVER_READ:
+        return b
     if isinstance(a, Tensor) and isinstance(b, Tensor):
         return _combine_tensors(a, b, merge)
     if isinstance(a, Scalar) and isinstance(b, Scalar) and a.kind == b.kind:

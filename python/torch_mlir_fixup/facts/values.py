@@ -94,6 +94,8 @@ class Unknown:
 
 
 UNKNOWN = Unknown()
+# TorchScript's placeholder for a tensor that is never read. Joined with another fact, it gives that one.
+NEVER_READ = Tensor(None, None)
 ANY_TENSOR = Pattern(None, None)
 
 

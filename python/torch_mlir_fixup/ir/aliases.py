@@ -53,13 +53,20 @@ def _is_functional_aten(node: Node) -> bool:
     return name.startswith("aten.") and not name.endswith(("out", ".t")) and bool(node.results)
 
 
-def find_aliases(body: Block) -> Groups[Value]:
-    """Groups of values that may share storage. A caller may pass one tensor as several arguments."""
+def find_aliases(body: Block, without: tuple[Node, int] | None = None) -> Groups[Value]:
+    """Groups of values that may share storage. A caller may pass one tensor as several arguments.
+
+    `without` is one result of an If or a loop that counts as passed by copy.
+    """
     aliases: Groups[Value] = Groups()
     flows: list[Iterable[Value]] = [body.args]
     for node in body.walk():
-        if not node.is_onnx:
-            flows += border_flows(node) if node.op in CONTROL_FLOW else [_sharing(node)]
+        if node.is_onnx:
+            continue
+        if node.op in CONTROL_FLOW:
+            flows += [flow for index, flow in enumerate(border_flows(node)) if (node, index) != without]
+        else:
+            flows.append(_sharing(node))
     for values in flows:
         aliases.unite(value for value in values if can_change(value.type))
     return aliases

@@ -12,6 +12,7 @@ IFS = ("onnx.If", "torch.prim.If")
 LOOPS = ("onnx.Loop", "onnx.Scan", "torch.prim.Loop")
 CONTROL_FLOW = IFS + LOOPS
 ASSERT = "torch.runtime.assert"
+UNINITIALIZED = "torch.prim.Uninitialized"
 
 
 def branch(node: Node, taken: bool) -> Block:

@@ -33,7 +33,7 @@ class Job:
 
     def __init__(self, args: argparse.Namespace, folder: Path) -> None:
         self.args, self.folder = args, folder
-        self.source = Source(args)
+        self.source = Source(args, folder)
         self.terminal = Terminal(args.quiet, args.verbose)
         self.report = Report()
         self.format = Path(args.output).suffix.lower()
@@ -47,6 +47,7 @@ class Job:
             "optionals": args.optional,
             "strict": args.strict,
             "sink_budget": args.sink_budget,
+            "fixed_buffers": args.to in ("tosa", "stablehlo"),
             "load": args.load,
             # Laying weights out anew would hold all of them in memory.
             "skip": args.skip + ["constant-layout", "gemm-layout"] * args.externalize_params,

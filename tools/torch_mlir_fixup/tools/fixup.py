@@ -22,7 +22,9 @@ def _parser() -> argparse.ArgumentParser:
         epilog="With .vmfb output or --check, each --iree-NAME=VALUE is passed on to iree-compile.",
     )
     add = parser.add_argument
-    add("input", type=Path, metavar="INPUT", help="an .onnx, .onnxtxt, .mlir or .mlirbc file")
+    add(
+        "input", type=Path, metavar="INPUT", help="an .onnx, .onnxtxt, .mlir, .mlirbc, .pt, .jit or .pt2 file"
+    )
     add(
         "-o",
         "--output",
@@ -35,6 +37,12 @@ def _parser() -> argparse.ArgumentParser:
         choices=["repaired", "torch", "linalg", "tosa", "stablehlo"],
         default="repaired",
         help="how far to lower (default: repaired)",
+    )
+    add(
+        "--example-inputs",
+        type=Path,
+        metavar="FILE.npz",
+        help="for TorchScript: an array for each argument, by name",
     )
     add("--strict", action="store_true", help="refuse any repair that needs a run-time check")
     add(

@@ -16,7 +16,7 @@ from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.loop_forms import make_safe
 from torch_mlir_fixup.facts.dims import MAX_SIZE
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
-from torch_mlir_fixup.facts.values import single_integer
+from torch_mlir_fixup.facts.values import Array, single_integer
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
@@ -64,7 +64,7 @@ class _Conversion:
             zip(old.initial, old.carried_args, old.carried_yields)
         ):
             if index in appended:
-                finishers.append(self._accumulate(initial, appended[index].operand(1)))
+                finishers.append(self._append(initial, appended[index].operand(1)))
             else:
                 finishers.append(self._carry_tensor(initial, arg, yielded))
         finishers += map(self._stack, old.scan_yields, old.scan_results)
@@ -105,10 +105,40 @@ class _Conversion:
 
     def _carry_tensor(self, initial: Value, arg: Value, yielded: Value) -> Callable[[], Value]:
         result = self._carry(initial, lambda _: yielded, arg)
-        return lambda: result
+        count = self._final_count(initial, arg, yielded) if self._unit.options.fixed_buffers else None
+        return lambda: result if count is None else self._outside.array(count)
 
-    def _accumulate(self, initial: Value, piece: Value, preallocated: bool = False) -> Callable[[], Value]:
-        """Carry a buffer that starts with `initial`, and append the vector `piece` on every trip."""
+    def _final_count(self, initial: Value, arg: Value, yielded: Value) -> Array | None:
+        """Where a counter ends, such as a sequence's length. Shapes after the loop follow from it."""
+        add, start = yielded.producer, initial.tensor.constant
+        if not (self._known_trips and add and add.kind == "onnx.Add" and add.operand(0) is arg):
+            return None
+        step = add.operand(1).tensor.constant
+        if start is None or step is None or start.dtype != np.int64 or step.shape != start.shape:
+            return None
+        return np.asarray(start + step * self._known_trips)
+
+    @property
+    def _known_trips(self) -> int:
+        """0 if the loop may stop early, or its trips are unknown."""
+        return self._unit.findings.trips.get(self._old.node, 0) if self._is_counted else 0
+
+    def _append(self, initial: Value, piece: Value) -> Callable[[], Value]:
+        before, step = initial.tensor.static_shape, piece.tensor.static_shape
+        if not (self._unit.options.fixed_buffers and self._known_trips and before and step):
+            return self._accumulate(initial, piece)
+        assert piece.tensor.dtype
+        room = self._outside.zeros(piece.tensor.dtype, [self._known_trips * step[0]])
+        buffer = self._outside.onnx("Concat", initial, room, axis=0) if before[0] else room
+        return self._accumulate(buffer, piece, preallocated=True, filled=before[0])
+
+    def _accumulate(
+        self, initial: Value, piece: Value, preallocated: bool = False, filled: int = 0
+    ) -> Callable[[], Value]:
+        """Carry a buffer that starts with `initial`, and append the vector `piece` on every trip.
+
+        A preallocated `initial` has room for all pieces after its first `filled` elements.
+        """
         outside, inside = self._outside, self._inside
         vector = TensorType(piece.tensor.dtype, (None,))
         used, end = _typed(INT), _typed(INT)
@@ -123,7 +153,7 @@ class _Conversion:
                 [buffer] = inside.prim_if(is_full, lambda arm: [_grown(arm, buffer, end)], lambda _: [buffer])
             return inside.torch("aten.slice_scatter", buffer.type, buffer, piece, 0, used, end, 1)
 
-        first = outside.literal(0) if preallocated else outside.torch("aten.size.int", INT, initial, 0)
+        first = outside.literal(filled) if preallocated else outside.torch("aten.size.int", INT, initial, 0)
         whole = self._carry(initial, append, _typed(initial.type if preallocated else vector))
         length = self._carry(first, lambda _: end, used)
         return lambda: (
@@ -134,9 +164,10 @@ class _Conversion:
         outside, inside, fact = self._outside, self._inside, item.tensor
         assert fact.dtype
         assert fact.shape is not None
-        trips = self._unit.findings.trips.get(self._old.node, 0) if self._is_counted else 0
+        trips = self._known_trips
         # IREE copies a buffer of fixed size on every trip, so only a short loop gets one.
-        preallocated = 0 < trips <= MAX_FLATTENED_TRIPS and fact.static_shape is not None
+        wants_fixed = trips <= MAX_FLATTENED_TRIPS or self._unit.options.fixed_buffers
+        preallocated = trips > 0 and wants_fixed and fact.static_shape is not None
         capacity = trips * math.prod(fact.static_shape or ()) if preallocated else 0
         piece = (
             inside.torch("aten.flatten.using_ints", _flat_type(item), item, 0, -1)

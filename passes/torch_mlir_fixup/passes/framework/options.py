@@ -25,6 +25,8 @@ class Options:
     sequence_lengths: Mapping[str, Any] = field(default_factory=dict)
     optionals: tuple[str, ...] = ()
     sink_budget: int = SINK_BUDGET
+    # TOSA and StableHLO loops carry only static shapes, so a buffer that grows is no use to them.
+    fixed_buffers: bool = False
     load: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
 
@@ -43,7 +45,7 @@ def checked_options(flag: str, given: Mapping[str, Any]) -> Options:
             checked[name] = _mapping(name, value)
         elif name in (*FOR_EVERY_PASS, "optionals"):
             checked[name] = _texts(name, value)
-        elif name == "strict":
+        elif name in ("strict", "fixed_buffers"):
             checked[name] = _truth(name, value)
         else:
             checked["sink_budget"] = _number(name, value)

@@ -47,7 +47,10 @@ _TABLE = [
     Stage("repair", "sink-consumers", "Copy the ops after an If into branches of two ranks", ("budget",)),
     Stage("repair", "unpack-outputs", "Return sequences and optionals as tensors"),
     Stage("repair", "lower-sequences", "Turn sequences and optionals into tensors", _STRICT),
+    Stage("repair", "fill-uninitialized", "Give TorchScript's placeholders a typed value"),
+    Stage("repair", "rebuild-lists", "Turn a write to a list in straight code into a new list"),
     Stage("repair", "value-semantics", "Thread mutable tensors and lists through If and Loop"),
+    Stage("repair", "copy-at-borders", "Pass a mutable tensor through If and Loop as a copy"),
     Stage("repair", "keep-declared-sizes", "Check sizes that only a run can confirm", has_flag=False),
     Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
     Stage("repair", "infer-types", "Write the true type of every value", (), True),
@@ -57,6 +60,8 @@ _TABLE = [
     Stage("convert", "safe-loops", "Rewrite a torch.prim.Loop that would be miscompiled"),
     Stage("convert", "convert-loop", "onnx.Loop to torch.prim.Loop", _STRICT),
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
+    Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
+    Stage("workarounds.torch_mlir", "list-writes", "Refuse a write that would be ignored", has_flag=False),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
@@ -66,6 +71,7 @@ _TABLE = [
     Stage("convert", "report-signature", "List the inputs and outputs", has_flag=False),
     Stage("convert", "convert-if", "onnx.If to torch.prim.If", (), True),
     Stage("targets", "flatten", "Unroll short loops, and turn cheap Ifs into selects"),
+    Stage("targets", "remainder-sign", "Give a tensor's remainder the divisor's sign in StableHLO"),
 ]
 STAGES = {stage.name: stage for stage in _TABLE}
 
@@ -104,7 +110,7 @@ class Flag(NamedTuple):
 
 _PREPARE = Phase("upgrade-opset inline-calls unpack-inputs assume")
 _ROUND = """prune-branches evaluate-loops legalize-ops fold-constants expand-squeeze sink-consumers
-    lower-sequences value-semantics"""
+    lower-sequences fill-uninitialized rebuild-lists value-semantics copy-at-borders"""
 _FINISH = Phase("infer-types review-kept")
 # The analysis learns more from converted loops, so this phase also does what a second run would.
 _CONVERT_LOOPS = Phase(
@@ -112,11 +118,12 @@ _CONVERT_LOOPS = Phase(
     repeats=True,
     only_with=("onnx.Loop", "onnx.Scan", "torch.prim.Loop"),
 )
+_TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
     """host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported report-signature
     convert-if"""
 )
-_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget")
+_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", "fixed_buffers")
 
 PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"
 FLAGS = {
@@ -127,6 +134,7 @@ FLAGS = {
             Phase(f"{_ROUND} unpack-outputs keep-declared-sizes decompose", repeats=True),
             _FINISH,
             _CONVERT_LOOPS,
+            _TORCHSCRIPT,
             _LAST,
         ),
         _ALL_OPTIONS,
