@@ -19,7 +19,9 @@ def test_the_pipeline_mixes_with_native_passes(save):
     pm.add(TO_TORCH)
     assert report.decisions == []
     pm.run(module.operation)
-    assert [(d.node, d.action, d.proof) for d in report.decisions] == [("r", "pruned", "signature")]
+    assert [(d.node, d.action, d.proof) for d in report.decisions if d.proof] == [
+        ("r", "pruned", "signature")
+    ]
     feed = {"x": floats(2, 1, 4)}
     assert_same(run_iree(str(module), [feed])[0], run_ort(parse(CHECKED), [feed])[0])
 

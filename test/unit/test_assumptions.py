@@ -43,7 +43,7 @@ def test_a_frozen_flag_takes_its_branch_and_only_its_weights(value, op, cli, sav
         ("--dim batch=1", "no symbolic dimension 'batch'; the valid names are: 'N'"),
         ("--input-shape x=1,4,2,2", "contradicts the declared type f32[N,3,?,?]"),
         ("--input-shape x=1,3", "contradicts the declared type f32[N,3,?,?]"),
-        ("--dim N=2 --input-shape x=1,3,2,2", "'N' is already fixed at 2"),
+        ("--dim N=2 --input-shape x=1,3,2,2", "contradicts the declared type f32[2,3,?,?]"),
         ("--dim N=two", "'two' is no size"),
         ("--dim N", "takes NAME=VALUE"),
         ("--input-value x=none", "not optional"),

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
+from decompositions.table.reductions import COUNT
 from support.models import CHECKED
 from support.running import command, floats, parse
 from torch_mlir_fixup.tools.iree.compiling import all_flags
@@ -73,12 +74,10 @@ def test_bad_flags_write_nothing(flags, message, cli, save):
 
 
 def test_a_failure_of_iree_names_the_node(cli, save):
-    model = parse(
-        'main (float[5] x) => (float[8] y) <int64[2] p = {2, 1}> {y = Pad <mode = "reflect"> (x, p)}'
-    )
-    model.graph.node[0].name = "the pad"
-    error = cli(save(model), "-o", "m.vmfb", "--skip", "reflect-pad").stderr
-    assert "the pad" in error.splitlines()[-1]
+    model = parse(f"main {COUNT}")
+    model.graph.node[-1].name = "the sum"
+    error = cli(save(model), "-o", "m.vmfb", "--skip", "generated-operand").stderr
+    assert "iree-compile failed at node 'the sum'" in error
     assert ".mlir" not in error
 
 

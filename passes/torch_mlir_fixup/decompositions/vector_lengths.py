@@ -38,6 +38,11 @@ def reshape(x: Tensor, target: Tensor, **attrs: Any) -> Tensor:
     return op.Reshape(x, _fixed(target, Tensor(current().node.results[0]).rank), **attrs)
 
 
+@decomposes("ConstantOfShape", because=_REJECTED, name="vector-lengths")
+def constant_of_shape(sizes: Tensor, **attrs: Any) -> Tensor:
+    return op.ConstantOfShape(_fixed(sizes, Tensor(current().node.results[0]).rank, 0), **attrs)
+
+
 @decomposes("Pad", because=_REJECTED, name="vector-lengths")
 def pad(x: Tensor, pads: Tensor, value: Tensor | None, axes: Tensor | None, **attrs: Any) -> Tensor:
     count = x.rank if axes is None else axes.static_size(0) or 0

@@ -34,12 +34,16 @@ def run(argv: list[str]) -> int:
     verify = command.take("verify-diagnostics", "all")
     source = read_mlir(None if command.input == "-" else Path(command.input))
     results, succeeded, lines_before = [], True, 0
+    advice: list[str] = []
     for chunk in source.split(marker.encode()) if marker else [source]:
         # Blank lines keep the line numbers of the whole file.
         job = _Job(command, b"\n" * lines_before + chunk, verify)
         lines_before += chunk.count(b"\n")
         results.append(job.run())
         succeeded &= job.succeeded
+        advice += job.warnings
+    for line in dict.fromkeys(advice):
+        print(printable(line), file=sys.stderr)
     text = f"{joiner}\n".encode().join(results)
     if output == "-":
         sys.stdout.buffer.write(text)
@@ -58,6 +62,7 @@ class _Job:
         self._name = "<stdin>" if command.input == "-" else command.input
         self._emitted: list[Diagnostic] = []
         self.succeeded = True
+        self.warnings: list[str] = []
 
     def run(self) -> bytes:
         module, pending = self._source, list[str]()
@@ -126,8 +131,7 @@ class _Job:
             except FixupError as error:
                 self._fail(error)
                 return b""
-            for warning in warnings(report):
-                print(printable(warning), file=sys.stderr)
+            self.warnings += warnings(report)
             self._dump("after", step, module)
         return bytecode(module)
 

@@ -25,6 +25,10 @@ from torch_mlir_fixup.ir.types import BOOL, TensorType
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 NAME = "fixup-host-sizes"
+_TAKE_SIZES = {
+    f"onnx.{op}" for op in ("Reshape", "ConstantOfShape", "Range", "Expand", "Slice", "Pad", "Tile")
+}
+_TAKE_SIZES |= {"onnx.Split", "torch.aten.broadcast_to"}
 
 
 def run(unit: Unit) -> bool:
@@ -42,8 +46,12 @@ def run(unit: Unit) -> bool:
 
 
 def _has_dynamic_sizes(body: Block) -> bool:
-    values = [*body.args, *(value for node in body.walk() for value in node.results)]
-    return any(isinstance(value.type, TensorType) and not value.type.is_static for value in values)
+    """Where only a run-time check reads sizes, the function stays in ONNX operators."""
+    for node in body.walk():
+        values = [*node.operands[:1], *node.results] if node.kind in _TAKE_SIZES else []
+        if any(value and isinstance(value.type, TensorType) and not value.type.is_static for value in values):
+            return True
+    return False
 
 
 class _Rewriter:
