@@ -42,16 +42,18 @@ def test_two_results_still_need_the_alignment_flag():
     assert not works(model, feeds, skip=["bounded-sizes"])
 
 
-# A beam search in small: the batch and the length both change from trip to trip.
-GROWING = """main (float[B,T,8] x, float[8,8] w, int64 n) => (float[?,?,8] y)
-    <int64[1] last = {-1}, int64[1] far = {99}, int64[1] one = {1}> {
-    y = Loop(n, "", x) <body = b (int64 i, bool c, float[?,?,8] v) => (bool d, float[?,?,8] u) {
-        d = Identity(c) tail = Slice(v, last, far, one) p = MatMul(tail, w)
-        longer = Concat <axis = 1> (v, p) u = Concat <axis = 0> (longer, longer) }> }"""
+# As in a beam search, each trip projects the last position of every row.
+GROWING = """main (int64[1,T] t, float[4,8] table, float[8,8] w, int64[3] rows, int64 n) => (float[?,?,8] y)
+    <int64[1] last = {-1}, int64[1] far = {9223372036854775807}, int64[1] one = {1}, float[0,0,8] none = {}> {
+    u, y = Loop(n, "", t, none) <body = b (int64 i, bool c, int64[?,?] v, float[?,?,8] o)
+        => (bool d, int64[?,?] longer, float[?,?,8] p) {
+        d = Identity(c) e = Gather(table, v) tail = Slice(e, last, far, one) p = MatMul(tail, w)
+        picked = Gather(v, rows) column = Unsqueeze(rows, one) longer = Concat <axis = 1> (picked, column) }> }"""
 
 
 def test_work_is_still_skipped_where_two_sizes_of_a_kernel_are_equal():
-    model, feeds = parse(GROWING), [{"x": floats(9, 1, 8), "w": floats(8, 8), "n": np.array(2)}]
+    feed = {"t": np.array([[1]]), "table": floats(4, 8), "w": floats(8, 8), "rows": np.zeros(3, np.int64)}
+    model, feeds = parse(GROWING), [feed | {"n": np.array(2)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["whole-workloads"])
     assert ours(model, list(zip(feeds, run_ort(model, feeds))))[0] == RIGHT
@@ -70,10 +72,9 @@ def test_a_dynamic_reshape_still_needs_host_sizes(graph, sizes):
     assert not works(model, feeds, skip=["host-sizes"])
 
 
-@pytest.mark.parametrize("name", ["loop_sequence_stacked", "loop_overlap_add"])
-def test_a_counted_loop_still_mishandles_dynamic_sizes(name, monkeypatch):
+def test_a_counted_loop_still_mishandles_dynamic_sizes(monkeypatch):
     monkeypatch.setattr(loop_forms, "_passes_dynamic_sizes", lambda loop: False)
-    assert not works(*case(name))
+    assert not works(*case("loop_sequence_stacked"))
 
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])

@@ -20,9 +20,11 @@ from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
 from torch_mlir_fixup.tools.check import runners
-from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
+from torch_mlir_fixup.tools.iree.compiling import all_flags
 
 BIN = Path(sys.executable).parent
+# What upstream gets wrong depends on the vector unit, and the tests must not.
+ANY_CPU = [*all_flags([], ["--iree-llvmcpu-target-cpu=generic"]), "--mlir-disable-threading"]
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
 
 
@@ -77,7 +79,7 @@ def run_iree(mlir, feeds, *flags):
             "timeout",
             "300",
             find_tool("iree-compile"),
-            *THIS_CPU,
+            *ANY_CPU,
             *flags,
             "-",
             "-o",
@@ -105,7 +107,10 @@ def assert_same(got, want, tolerance=1e-4):
     for a, b in zip(got, want):
         a = runners.with_sign_of(b, a)
         assert (a.dtype, a.shape) == (b.dtype, b.shape)
-        np.testing.assert_allclose(a, b, rtol=1e-3, atol=tolerance)
+        if b.dtype.kind == "f":
+            np.testing.assert_allclose(a, b, rtol=1e-3, atol=tolerance)
+        else:
+            np.testing.assert_array_equal(a, b)
 
 
 def assert_repaired_equals_original(model, feeds, **options):

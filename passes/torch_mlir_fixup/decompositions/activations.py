@@ -1,4 +1,4 @@
-"""Elementwise ops on floats that torch-mlir gets wrong at large values, at NaN or at infinity."""
+"""Elementwise ops on floats that torch-mlir gets wrong at NaN, at infinity, or in a constant."""
 
 from __future__ import annotations
 
@@ -54,14 +54,6 @@ def pairwise(*operands: Tensor) -> Tensor:
         extreme = emit(name, result, x)[0]
         result = extreme if x.is_integer else op.Where(op.IsNaN(result), result, extreme)
     return result
-
-
-@decomposes("Softplus", because="torch-mlir overflows for large values")
-def softplus(x: Tensor) -> Tensor:
-    small = op.Exp(-abs(x))
-    rounded = 1 + small
-    # This is log1p: the quotient undoes the rounding of 1 + small.
-    return op.Relu(x) + op.Where(rounded == 1, small, op.Log(rounded) * small / (rounded - 1))
 
 
 @decomposes("Softsign", because="torch-mlir lowers it only from opset 22")

@@ -16,7 +16,7 @@ def binarizer(x: Tensor, *, threshold: float = 0.0) -> Tensor:
     return (x.to("f32") > threshold).to(x.dtype)
 
 
-@decomposes("TfIdfVectorizer", because="torch-mlir counts nothing in a text of dynamic length")
+@decomposes("TfIdfVectorizer", because="torch-mlir takes a dynamic size for -1")
 def tf_idf_vectorizer(
     x: Tensor,
     *,

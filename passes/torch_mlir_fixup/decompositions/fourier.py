@@ -21,7 +21,7 @@ Complex = tuple[Tensor, Tensor | None]
 def _basis(inputs: Size, outputs: Size, length: Size, dtype: str) -> tuple[Tensor, Tensor]:
     """The cosines and sines, [inputs, outputs]."""
     static = [size for size in (inputs, outputs, length) if isinstance(size, int)]
-    if len(static) == 3 and static[2] <= _LONGEST_STORED_BASIS:
+    if len(static) == 3 and 0 < static[2] <= _LONGEST_STORED_BASIS:
         rows, columns, period = static
         angles = np.outer(np.arange(rows), np.arange(columns)) % period * (2 * np.pi / period)
         # Rounding makes the sines at 0 and at half a turn exactly 0, as in a fast transform.

@@ -96,7 +96,7 @@ class _Samples:
         return [(low.to("si64"), op.Where(is_inside, 1 - (at - low), 0)), (high.to("si64"), at - low)]
 
 
-@decomposes("MaxRoiPool", because="torch-mlir cuts off the corners where onnxruntime rounds them")
+@decomposes("MaxRoiPool", because="torch-mlir lowers it to ops that IREE rejects")
 def max_roi_pool(x: Tensor, boxes: Tensor, *, pooled_shape: Sequence[int], spatial_scale: float) -> Tensor:
     scaled = boxes[:, 1:] * spatial_scale
     corners = op.Where(scaled < 0, op.Ceil(scaled - 0.5), op.Floor(scaled + 0.5))

@@ -30,9 +30,15 @@ ROWS = [
     Row("pairwise", one("Mean", "float[1] x, float[1] z, float[N,2] w"), "rejected"),
     Row("pairwise", one("Max", "float[8] x, float[1] z, float[2,8] w"), runs=EDGES),
     Row("pairwise", one("Sum", "float[2] x, float[2] z"), declines="at most two"),
-    Row("softplus", one("Softplus", "float[8] x"), "wrong", runs=EDGES),
     Row("softsign", one("Softsign", "float[N] x"), "rejected"),
-    Row("gelu", one('Gelu <approximate = "tanh">', "float[99] x"), "wrong", opset=20, tolerance=2e-6),
+    Row(
+        "gelu",
+        one('Gelu <approximate = "tanh">', "float[1] x"),
+        "wrong",
+        opset=20,
+        runs=[{"x": [-3]}],
+        tolerance=0,
+    ),
     Row("gelu", one("Gelu", "float[N] x"), declines="exact", opset=20),
     Row("reciprocal", one("Reciprocal", "float[8] x"), runs=EDGES),
     Row("sign-of-nan", one("Sign", "float[8] x"), "wrong", runs=EDGES),
@@ -88,7 +94,7 @@ ROWS = [
             weights = [0.5, 1.0, 2.0, 3.0]>""",
             "int64[N,T] x",
         ),
-        "wrong",
+        "rejected",
         runs=[{"N": 2, "T": 9}, {"N": 1, "T": 1}],
     ),
     Row(
@@ -97,7 +103,7 @@ ROWS = [
     Row(
         "multinomial",
         one("Multinomial <sample_size = 3>", "float[2,3] x"),
-        "rejected",
+        "wrong",
         runs=[{"x": [[-99, -1, -99], [0, -99, -99]]}],
     ),
 ]

@@ -61,7 +61,7 @@ ROWS = [
     Row(
         "max-roi-pool",
         one("MaxRoiPool <pooled_shape = [2, 2]>", "float[2,2,6,7] x, float[2,5] boxes"),
-        "wrong",
+        "rejected",
         runs=[{"boxes": [[0, 0.6, 1.6, 4.7, 4.6], [1, 3, 2, 9, 9]]}],
     ),
 ]

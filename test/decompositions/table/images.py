@@ -5,9 +5,9 @@ SIZES = [{"N": 2, "H": 7, "W": 8}, {"N": 1, "H": 3, "W": 3}, {"N": 1, "H": 10, "
 SMALL = [*SIZES, {"N": 1, "H": 1, "W": 1}]
 WINDOW = "kernel_shape = [3, 2], strides = [2, 3]"
 SQUARE = "kernel_shape = [3, 3], strides = [2, 3]"
-PYRAMID = """(float[1,4,4,4] x, float[4,4,3,3] W) => (float[1,4,4,4] y, float[1,4,2,2] z) {
-    c = Conv <pads = [1, 1, 1, 1]> (x, W) y = Conv <pads = [1, 1, 1, 1]> (c, W)
-    z = MaxPool <kernel_shape = [1, 1], strides = [2, 2]> (c) }"""
+PYRAMID = """(float[1,8,4,4] x, float[8,8,3,3] w, float[8] b) => (y, z) {
+    c = Conv <pads = [1, 1, 1, 1]> (x, w, b) z = MaxPool <kernel_shape = [1, 1], strides = [2, 2]> (c)
+    y = Conv <pads = [1, 1, 1, 1]> (c, w) }"""
 MODES = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "asymmetric", "align_corners"]
 KINDS = [
     'mode = "nearest"',

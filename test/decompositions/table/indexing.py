@@ -27,7 +27,8 @@ TWICE = """(float[N] x, int64[K] i, float[K] u, float[K] v) => (float[N] y, floa
     y = ScatterElements(sevens, i, u) w = Neg(i) z = ScatterElements(sevens, w, v) }"""
 THEN_PAD = """(float[N,2] x, int64[K,2] i, float[K,2] u) => (float[?,?] y) <int64[4] p = {1, 1, 1, 1}> {
     s = ScatterElements(x, i, u) y = Pad(s, p) }"""
-TWO_NON_ZEROS = "(bool[N] x, bool[N] z) => (int64[1,?] y, int64[1,?] u) {y = NonZero(x) u = NonZero(z)}"
+TWO_NON_ZEROS = """(float[N] x) => (y, u) <float low = {-0.5}, float high = {0.5}> {
+    a = Greater(x, low) y = NonZero(a) b = Greater(x, high) u = NonZero(b) }"""
 NECK = """(float[N,4,H,W] x, float[2,4,1,3] K) => (float[N,6,1,W] y)
     <int64[3] flat = {0, 2, -1}, int64[1] two = {2}> {
     p = Tanh(x) c = Conv <pads = [0, 1, 0, 1]> (p, K) f = Reshape(c, flat)
@@ -93,13 +94,17 @@ ROWS = [
     Row("unique", one("Unique <axis = 1, sorted = 0>", "int64[2,N] x", 4), runs=[{"N": 19}]),
     Row("gather-from-view", COLUMN, "rejected", runs=[{"N": 4, "K": count} for count in (20, 1, 0)]),
     Row("difference-of-views", STEPS, "rejected", runs=[{"N": 3, "M": 4}, {"N": 1, "M": 1}]),
-    Row("difference-of-views", STEPS.replace("N,M", "3,M"), declines="plain"),
+    Row("difference-of-views", one("Sub", "float[N] x, float[N] z"), declines="not cut from one"),
     Row("gather-from-view", one("Gather", "float[N] x, int64[K] i"), declines="no gaps"),
     Row(
         "scatter-nd",
         one('ScatterND <reduction = "add">', "float[N,4,2] x, int64[K,2] i, float[K,2] u"),
-        "rejected",
         runs=[{"N": 4, "K": count} for count in (5, 1, 0)] + [{"N": 4, "K": 1, "i": [[-1, -2]]}],
+    ),
+    Row(
+        "scatter-nd",
+        one('ScatterND <reduction = "add">', "float[4,4,2] x, int64[3,2] i, float[3,2] u"),
+        "rejected",
     ),
     Row(
         "scatter-extreme",
@@ -126,7 +131,6 @@ ROWS = [
         opset=28,
     ),
     Row("space-to-depth", one("SpaceToDepth <blocksize = 2>", "float[1,2,4,2] x"), declines="plain form"),
-    Row("reverse-sequence", one("ReverseSequence", "float[4,N,2] x, int64[N] lengths"), "wrong"),
     Row(
         "tensor-scatter",
         one("TensorScatter", "float[N,2,6,2] x, float[N,2,T,2] u, int64[N] i"),

@@ -19,7 +19,7 @@ ROWS = [
     ),
     Fast("pool-by-slices", one("MaxPool <kernel_shape = [5, 5]>", "float[N,2,H,W] x"), declines="large"),
     Fast("conv-by-taps", conv("group = 4, pads = [1, 0, 1, 2], strides = [2, 1]", 4, "4,1,3,3"), runs=SIZES),
-    Fast("conv-by-taps", conv("group = 1", 2, "4,2,3,3"), declines="mixes channels"),
+    Fast("conv-by-taps", conv("group = 2", 4, "4,2,3,3"), declines="mixes channels"),
     Fast("conv-by-product", conv('auto_pad = "SAME_LOWER", strides = [2, 2]', 8, "4,8,3,2"), runs=SIZES),
     Fast("conv-by-product", conv("dilations = [2, 1]", 3, "4,3,2,2"), runs=SIZES),
     Fast("conv-by-product", conv("group = 2", 4, "4,2,3,3"), declines="groups"),

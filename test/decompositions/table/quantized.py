@@ -18,7 +18,8 @@ BLOCKS = "float[N,4] x, float[N,2] scale, int8[N,2] zero"
 ROWS = [
     Row("quantize-linear", one("QuantizeLinear", "float[N,3] x, float[3] SCALE, uint8[3] ZERO"), "rejected"),
     Row("quantize-linear", one("QuantizeLinear <block_size = 2>", BLOCKS), opset=21, runs=[{"N": 3}]),
-    Row("dequantize-linear", one("DequantizeLinear", "uint8[N,9] x, float[9] SCALE, uint8[9] ZERO"), "wrong"),
+    Row("dequantize-linear", one("DequantizeLinear", "uint8[N,9] x, float[9] SCALE, uint8[9] ZERO")),
+    Row("dequantize-linear", one("DequantizeLinear <axis = -1>", "uint8[N,9] x, float[9] SCALE"), "rejected"),
     Row(
         "dequantize-linear",
         one("DequantizeLinear", "w, float scale", constants="int4[3] w = {-113, 5}"),
@@ -45,9 +46,8 @@ ROWS = [
     Row(
         "q-linear-conv",
         one(
-            'QLinearConv <group = 2, auto_pad = "SAME_UPPER">',
-            f"{scaled('x', 'N,4,H,3')}, uint8[2,2,2,2] W, float[2] W_SCALE, uint8 W_ZERO, "
-            f"{RESULT}, int32[2] B",
+            'QLinearConv <auto_pad = "SAME_UPPER">',
+            f"{scaled('x', 'N,4,H')}, uint8[2,4,2] W, float[2] W_SCALE, uint8 W_ZERO, {RESULT}, int32[2] B",
             1,
             WIDE,
         ),

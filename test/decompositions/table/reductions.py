@@ -6,8 +6,9 @@ def reduce(name, type, axes, attrs="keepdims = 0"):
     return one(f"Reduce{name} <{attrs}>", f"{type} x, axes", constants=constant)
 
 
-COUNT = """(float[N] x) => (int64 y) <int64 zero = {0}, int64 one = {1}> {
-    n = Size(x) r = Range(zero, n, one) y = ReduceSum <keepdims = 0> (r) }"""
+COUNT = """(float[N] x) => (y) {
+    n = Shape(x) flags = ConstantOfShape <value = bool[1] {0}> (n) others = Not(flags)
+    ones = Cast <to = 7> (others) y = ReduceSum <keepdims = 0> (ones) }"""
 AXES = [{"axes": [0, -1]}, {"axes": [1, 0], "N": 1}, {"axes": [2, 1], "N": 4}]
 NORM = "float[N,3,H,W] x, float[3] SCALE, float[3] B"
 

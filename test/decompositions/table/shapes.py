@@ -1,4 +1,4 @@
-from decompositions.row import Row
+from decompositions.row import Row, one
 
 PAD = "(float[N] x) => (float[?] y) <int64[2] p = {2, 1}> {y = Pad <mode = %s> (x, p)}"
 SQUEEZE = "(float[M,%s] x) => (float[M] y) <int64[1] one = {1}> {y = Squeeze(x, one)}"
@@ -11,10 +11,20 @@ ROTATED = """(float[N,4] x) => (float[?,4] y)
     n = Neg(b) y = Concat <axis = 1> (n, a) }"""
 
 ROWS = [
-    Row("reflect-pad", PAD.replace("N", "5") % '"reflect"', "rejected"),
+    Row(
+        "reflect-pad",
+        one('Pad <mode = "reflect">', "float[1,576] x, p", 1, "int64[4] p = {0, 0, 0, 64}"),
+        "rejected",
+    ),
     Row("reflect-pad", PAD % '"reflect"', runs=[{"N": 3}, {"N": 6}]),
     Row("reflect-pad", PAD % '"constant"', declines="does not reflect"),
-    Row("dynamic-squeeze", SQUEEZE % "N", "rejected", runs=[{"M": m, "N": 1} for m in (0, 1, 3)]),
+    Row("dynamic-squeeze", SQUEEZE % "N", runs=[{"M": m, "N": 1} for m in (0, 1, 3)]),
+    Row(
+        "dynamic-squeeze",
+        one("Squeeze", "float[N,8,T] x, a", 1, "int64[1] a = {-1}"),
+        "rejected",
+        runs=[{"T": 1}],
+    ),
     Row("dynamic-squeeze", SQUEEZE % 1, declines="axes are static"),
     Row("strided-conv", STRIDED % 2, "rejected"),
     Row("strided-conv", STRIDED % 5, declines="several windows"),
@@ -41,7 +51,7 @@ ROWS = [
     Row(
         "vector-lengths",
         "(float[2] x, int64[K] r) => (float[?] y) {y = Tile(x, r)}",
-        "wrong",
+        "rejected",
         runs=[{"r": [3]}],
     ),
     Row(

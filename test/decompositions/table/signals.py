@@ -47,6 +47,11 @@ ROWS = [
         opset=20,
         runs=[{"length": 5, "axis": 1}, {"length": 2, "axis": -2}],
     ),
-    Row("stft", one("STFT", "float[N,T] x, step, float[8] W, length", 1, FRAMES), "rejected", runs=SIGNALS),
-    Row("stft", one("STFT <onesided = 0>", "float[N,T,2] x, step, _, length", 1, FRAMES), runs=SIGNALS),
+    Row("stft", one("STFT", "float[N,T] x, step, float[8] W, length", 1, FRAMES), runs=SIGNALS),
+    Row(
+        "stft",
+        one("STFT <onesided = 0>", "float[N,T,2] x, step, _, length", 1, FRAMES),
+        "rejected",
+        runs=SIGNALS,
+    ),
 ]
