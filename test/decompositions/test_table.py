@@ -16,8 +16,9 @@ FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.
 ROWS = [row for file in FILES for row in file.ROWS]
 # The pipeline does not run these: the first is for other targets, and the rest only have a flag.
 TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape"}
-# It avoids an assertion that IREE drops and other backends keep.
-NO_DEFECT_IN_IREE = {"reciprocal"}
+# No row shows these defects. The first is an assertion that IREE drops and other backends keep. The second
+# shows in ONNX's node tests `unpack_ternary`, and the third in the Piper voices.
+NO_SMALL_REPRODUCER = {"reciprocal", "vector-division", "difference-of-views"}
 
 
 def rows(wanted):
@@ -70,4 +71,4 @@ def test_every_decomposition_is_in_the_table():
     names = {decomposition.name for decomposition in built_in()} - TESTED_ELSEWHERE
     assert names == {row.name for row in ROWS if not row.declines}
     for_speed = {decomposition.name for decomposition in built_in() if decomposition.is_for_speed}
-    assert names - for_speed - NO_DEFECT_IN_IREE == {row.name for row in ROWS if row.upstream}
+    assert names - for_speed - NO_SMALL_REPRODUCER == {row.name for row in ROWS if row.upstream}

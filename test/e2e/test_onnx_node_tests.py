@@ -16,8 +16,6 @@ STOPS = {
     "test_selu_*": "onnx.Expm1",
     "test_pack_empty*": "torch.vtensor.literal",
     "test_pack_*": "onnx.Cast",
-    # An integer Div, Mod and Cast to uint8 of a dynamic size get SIGFPE in IREE, also without our passes.
-    "test_unpack_ternary_*": "status -8",
 }
 
 

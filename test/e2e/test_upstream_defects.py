@@ -44,11 +44,13 @@ def test_two_results_still_need_the_alignment_flag():
 
 # As in a beam search, each trip projects the last position of every row.
 GROWING = """main (int64[1,T] t, float[4,8] table, float[8,8] w, int64[3] rows, int64 n) => (float[?,?,8] y)
-    <int64[1] last = {-1}, int64[1] far = {9223372036854775807}, int64[1] one = {1}, float[0,0,8] none = {}> {
+    <int64[1] last = {-1}, int64[1] far = {9223372036854775807}, int64[1] one = {1},
+    float[0,0,8] none = {}> {
     u, y = Loop(n, "", t, none) <body = b (int64 i, bool c, int64[?,?] v, float[?,?,8] o)
         => (bool d, int64[?,?] longer, float[?,?,8] p) {
         d = Identity(c) e = Gather(table, v) tail = Slice(e, last, far, one) p = MatMul(tail, w)
-        picked = Gather(v, rows) column = Unsqueeze(rows, one) longer = Concat <axis = 1> (picked, column) }> }"""
+        picked = Gather(v, rows) column = Unsqueeze(rows, one)
+        longer = Concat <axis = 1> (picked, column) }> }"""
 
 
 def test_work_is_still_skipped_where_two_sizes_of_a_kernel_are_equal():

@@ -1,8 +1,7 @@
-"""Elementwise ops on floats that torch-mlir gets wrong at NaN, at infinity, or in a constant."""
+"""Elementwise ops on floats that torch-mlir gets wrong at NaN or at infinity, or lacks."""
 
 from __future__ import annotations
 
-import math
 import operator
 from functools import reduce
 
@@ -59,20 +58,6 @@ def pairwise(*operands: Tensor) -> Tensor:
 @decomposes("Softsign", because="torch-mlir lowers it only from opset 22")
 def softsign(x: Tensor) -> Tensor:
     return x / (1 + abs(x))
-
-
-def exact_gelu(x: Tensor) -> Tensor:
-    return x * 0.5 * (1 + op.Erf(x * math.sqrt(0.5)))
-
-
-def tanh_gelu(x: Tensor) -> Tensor:
-    return x * 0.5 * (1 + op.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
-
-
-@decomposes("Gelu", because="torch-mlir has a wrong digit in the tanh approximation")
-def gelu(x: Tensor, *, approximate: str = "none") -> Tensor:
-    require(approximate == "tanh" or current().build.opset < 20, "it is exact")
-    return tanh_gelu(x) if approximate == "tanh" else exact_gelu(x)
 
 
 @decomposes("Reciprocal", because="torch-mlir stops the run at 0 and at NaN")

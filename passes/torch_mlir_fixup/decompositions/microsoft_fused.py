@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import arange, full
 from torch_mlir_fixup.build.tensors import Tensor, emit
 from torch_mlir_fixup.decompositions import decomposes, op
-from torch_mlir_fixup.decompositions.activations import exact_gelu, tanh_gelu
 from torch_mlir_fixup.decompositions.normalization import standardized
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX
 
@@ -22,12 +22,14 @@ def plus(x: Tensor, other: Tensor | None) -> Tensor:
 
 @decomposes(_MS + "Gelu", _MS + "BiasGelu", because=_BECAUSE)
 def bias_gelu(x: Tensor, bias: Tensor | None) -> Tensor:
-    return exact_gelu(plus(x, bias))
+    x = plus(x, bias)
+    return x * 0.5 * (1 + op.Erf(x * math.sqrt(0.5)))
 
 
 @decomposes(_MS + "FastGelu", because=_BECAUSE)
 def fast_gelu(x: Tensor, bias: Tensor | None) -> Tensor:
-    return tanh_gelu(plus(x, bias))
+    x = plus(x, bias)
+    return x * 0.5 * (1 + op.Tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
 
 
 @decomposes(_MS + "QuickGelu", because=_BECAUSE)

@@ -11,7 +11,9 @@ from torch_mlir_fixup.facts.values import Tensor as Fact
 from torch_mlir_fixup.ir.types import UNTYPED, type_of
 
 
-@decomposes("ScatterND", because="torch-mlir lowers only some depths of its indices")
+@decomposes(
+    "ScatterND", because="it needs the remedies of ScatterElements, and torch-mlir lacks some reductions"
+)
 def scatter_nd(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     depth = indices.static_size(-1)
     if depth is None:

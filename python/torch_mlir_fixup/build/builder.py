@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,9 +39,13 @@ class Builder:
 
     def __init__(self, nodes: list[Node], like: Node | None, opset: int) -> None:
         self.nodes, self.like, self.opset = nodes, like, opset
+        # The results of what a decomposition has made so far, so that it makes nothing twice.
+        self.made: dict[Hashable, list[Value]] = {}
 
     def within(self, nodes: list[Node]) -> Builder:
-        return Builder(nodes, self.like, self.opset)
+        inner = Builder(nodes, self.like, self.opset)
+        inner.made = dict(self.made)
+        return inner
 
     def add(
         self, op: str, operands: Sequence[Value | None], results: Sequence[Value], /, **attrs: Any

@@ -13,6 +13,7 @@ from torch_mlir_fixup.facts.dtypes import FROM_NUMPY, INTEGER_RANGES, TO_NUMPY, 
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.schemas import Signature, known_operators, signature_of
+from torch_mlir_fixup.limits import MAX_FOLDED_ELEMENTS
 
 
 class InvalidOp(Exception):
@@ -34,9 +35,11 @@ def make_op(
         raise InvalidOp(f"{name} needs the attribute '{missing}'")
     values = _as_values(build, signature, operands)
     attrs = {key: _attribute(value, signature.attributes[key]) for key, value in attrs.items()}
-    results = [Value() for _ in range(outputs or signature.least_results)]
-    build.infer(build.add(f"onnx.{name}", values, results, **attrs))
-    return results
+    key = name, tuple(values), tuple(attrs.items()), outputs
+    if key not in build.made or "seed" in signature.attributes:
+        build.made[key] = [Value() for _ in range(outputs or signature.least_results)]
+        build.infer(build.add(f"onnx.{name}", values, build.made[key], **attrs))
+    return build.made[key]
 
 
 def _no_such_op(name: str, opset: int) -> str:
@@ -100,7 +103,12 @@ def make_constant(build: Builder, numbers: Any, dtype: str | None) -> Value:
         converted = array.astype(TO_NUMPY[dtype])
     if dtype in INTEGER_RANGES and not np.array_equal(converted, array):
         raise InvalidOp(f"{dtype} cannot hold {numbers!r}")
-    return build.array(converted)
+    if converted.size > MAX_FOLDED_ELEMENTS:
+        return build.array(converted)
+    key = dtype, converted.shape, converted.tobytes()
+    if key not in build.made:
+        build.made[key] = [build.array(converted)]
+    return build.made[key][0]
 
 
 @cache

@@ -31,15 +31,6 @@ ROWS = [
     Row("pairwise", one("Max", "float[8] x, float[1] z, float[2,8] w"), runs=EDGES),
     Row("pairwise", one("Sum", "float[2] x, float[2] z"), declines="at most two"),
     Row("softsign", one("Softsign", "float[N] x"), "rejected"),
-    Row(
-        "gelu",
-        one('Gelu <approximate = "tanh">', "float[1] x"),
-        "wrong",
-        opset=20,
-        runs=[{"x": [-3]}],
-        tolerance=0,
-    ),
-    Row("gelu", one("Gelu", "float[N] x"), declines="exact", opset=20),
     Row("reciprocal", one("Reciprocal", "float[8] x"), runs=EDGES),
     Row("sign-of-nan", one("Sign", "float[8] x"), "wrong", runs=EDGES),
     Row("sign-of-nan", one("Sign", "int32[8] x"), declines="integers"),
@@ -60,7 +51,6 @@ ROWS = [
     Row(
         "vector-division",
         "(int64[N] x, int64[N] z) => (int64[N] y, int64[N] u) {y = Div(x, z) u = Mod(x, z)}",
-        "fails",
         runs=[{"x": [7, -7, 0], "z": [2, 2, -3]}, {"x": [5], "z": [-2]}, {"N": 0}],
     ),
     Row("vector-division", one("Div", "int64[N] x, int64 z"), declines="one divisor"),

@@ -16,8 +16,8 @@ SLICES = [
     ]
 ]
 PADS = [{"p": pads, "N": 5} for pads in ([0, 1, 2, 0], [-1, 0, 2, 1], [2, -1, -2, 0], [0, 0, 0, 0])]
-COLUMN = """(float[N,2] x, int64[K] i) => (float[K] y) <int64 one = {1}> {
-    column = Gather <axis = 1> (x, one) y = Gather(column, i) }"""
+EVERY_OTHER = """(float[N] x, int64[K] i) => (y) <int64[1] zero = {0}, int64[1] two = {2}, int64[1] far = {99}> {
+    evens = Slice(x, zero, far, zero, two) y = Gather(evens, i) }"""
 STEPS = """(float[N,M] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {-1},
     int64[1] far = {9223372036854775807}> {
     a = Slice(x, one, far, one) b = Slice(x, zero, last, one) d = Sub(a, b) y = Flatten <axis = 0> (d) }"""
@@ -92,8 +92,8 @@ ROWS = [
     Row("top-k", one("TopK", "uint8[2,700] x, k", 2, "int64[1] k = {5}")),
     Row("unique", one("Unique", "int64[N] x", 4), "rejected", runs=[{"N": 9}, {"N": 1}]),
     Row("unique", one("Unique <axis = 1, sorted = 0>", "int64[2,N] x", 4), runs=[{"N": 19}]),
-    Row("gather-from-view", COLUMN, "rejected", runs=[{"N": 4, "K": count} for count in (20, 1, 0)]),
-    Row("difference-of-views", STEPS, "rejected", runs=[{"N": 3, "M": 4}, {"N": 1, "M": 1}]),
+    Row("gather-from-view", EVERY_OTHER, "rejected", runs=[{"N": 9, "K": count} for count in (20, 1, 0)]),
+    Row("difference-of-views", STEPS, runs=[{"N": 3, "M": 4}, {"N": 1, "M": 1}]),
     Row("difference-of-views", one("Sub", "float[N] x, float[N] z"), declines="not cut from one"),
     Row("gather-from-view", one("Gather", "float[N] x, int64[K] i"), declines="no gaps"),
     Row(
@@ -104,7 +104,6 @@ ROWS = [
     Row(
         "scatter-nd",
         one('ScatterND <reduction = "add">', "float[4,4,2] x, int64[3,2] i, float[3,2] u"),
-        "rejected",
     ),
     Row(
         "scatter-extreme",
@@ -114,6 +113,12 @@ ROWS = [
         runs=[{"N": 4, "K": 9}],
     ),
     Row("scatter-extreme", one("ScatterElements", "float[4] x, int64[K] i, float[K] u"), declines="extreme"),
+    Row(
+        "scatter-nd",
+        TWICE.replace("ScatterElements", "ScatterND").replace("int64[K] i", "int64[K,1] i"),
+        "wrong",
+        runs=[{"N": 9, "K": 2, "i": [[1], [2]]}],
+    ),
     Row("scatter-in-place", TWICE, "wrong", runs=[{"N": 9, "K": 2, "i": [1, 2]}, {"N": 1, "K": 0}]),
     Row("scatter-in-place", THEN_PAD, "rejected", runs=[{"N": 4, "K": 1}, {"N": 4, "K": 0}]),
     Row("scatter-in-place", one("ScatterElements", "float[4] x, int64[K] i, float[K] u"), declines="static"),

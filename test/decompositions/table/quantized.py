@@ -51,8 +51,17 @@ ROWS = [
             1,
             WIDE,
         ),
-        "rejected",
         runs=IMAGES,
+    ),
+    Row(
+        "q-linear-conv",
+        one(
+            "QLinearConv <pads = [0, 1]>",
+            f"{scaled('x', '2,4,5')}, {scaled('w', '2,4,2')}, {RESULT}",
+            1,
+            WIDE,
+        ),
+        "rejected",
     ),
     Row(
         "q-linear",

@@ -59,12 +59,11 @@ def _operands(decomposition: Decomposition, node: Node) -> list[Any]:
     given = [_operand(value) for value in node.operands]
     while given and given[-1] is None:
         given.pop()
-    kinds = [parameter.kind for parameter in decomposition.parameters]
-    count = kinds.count(Parameter.POSITIONAL_OR_KEYWORD) + kinds.count(Parameter.POSITIONAL_ONLY)
-    if len(given) > count and Parameter.VAR_POSITIONAL not in kinds:
+    count = len(decomposition.operand_parameters)
+    if len(given) > count and not decomposition.takes_more_operands:
         raise DeclinedError(f"'{decomposition.name}' has no parameter for operand {count}")
     given += [None] * (count - len(given))
-    for index, parameter in enumerate(decomposition.parameters[:count]):
+    for index, parameter in enumerate(decomposition.operand_parameters):
         # Such a parameter looks like an attribute, and would be None without a word.
         if parameter.name in node.attrs and given[index] is None:
             raise DeclinedError(
@@ -84,8 +83,8 @@ def _operand(value: Value | None) -> Any:
 
 def _attributes(decomposition: Decomposition, node: Node, opset: int) -> dict[str, Any]:
     attrs = {key: value for key, value in node.attrs.items() if key[0] != "."} if node.is_onnx else {}
-    named = {p.name: p for p in decomposition.parameters if p.kind == Parameter.KEYWORD_ONLY}
-    if not any(parameter.kind == Parameter.VAR_KEYWORD for parameter in decomposition.parameters):
+    named = decomposition.attribute_parameters
+    if attrs and not decomposition.takes_more_attributes:
         for key in sorted(attrs.keys() - named.keys()):
             raise DeclinedError(f"'{decomposition.name}' has no parameter for the attribute '{key}'")
     for key, value in attrs.items():

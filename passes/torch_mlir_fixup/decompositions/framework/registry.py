@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
+from inspect import Parameter
 from typing import Any, TypeVar
 
 from torch_mlir_fixup.errors import FixupError
@@ -32,9 +33,26 @@ class Decomposition:
         """Such a one runs only where IREE is the known target."""
         return self.is_built_in and ".iree_speed." in self.function.__module__
 
+    def _parameters(self, *kinds: Any) -> list[Parameter]:
+        return [
+            found for found in inspect.signature(self.function).parameters.values() if found.kind in kinds
+        ]
+
     @cached_property
-    def parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function).parameters.values())
+    def operand_parameters(self) -> list[Parameter]:
+        return self._parameters(Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+
+    @cached_property
+    def attribute_parameters(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self._parameters(Parameter.KEYWORD_ONLY)}
+
+    @cached_property
+    def takes_more_operands(self) -> bool:
+        return bool(self._parameters(Parameter.VAR_POSITIONAL))
+
+    @cached_property
+    def takes_more_attributes(self) -> bool:
+        return bool(self._parameters(Parameter.VAR_KEYWORD))
 
 
 BUILT_IN: list[Decomposition] = []

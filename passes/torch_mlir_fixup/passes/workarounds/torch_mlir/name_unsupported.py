@@ -39,11 +39,12 @@ def run(unit: Unit) -> bool:
 
 
 def _obstacle(unit: Unit, node: Node) -> str | None:
-    types = [value.type for value in (*node.operands, *node.results) if value]
-    if any(isinstance(type, ListType | OptionalType) for type in types):
-        return "it has a sequence or an optional that did not become tensors; see --sequence-length"
-    if any(isinstance(type, TensorType) and type.dtype == STRING for type in types):
-        return "it works on strings"
+    for value in filter(None, (*node.operands, *node.results)):
+        if not isinstance(value.type, TensorType):
+            if isinstance(value.type, ListType | OptionalType):
+                return "it has a sequence or an optional that did not become tensors; see --sequence-length"
+        elif value.type.dtype == STRING:
+            return "it works on strings"
     if node.domain or node.op.removeprefix("onnx.") not in LOWERED:
         declined = unit.why_declined(node)
         return (
@@ -52,7 +53,6 @@ def _obstacle(unit: Unit, node: Node) -> str | None:
     result = node.results[0].tensor if node.results else None
     if node.op == "onnx.Cast" and result and result.dtype not in (*TO_NUMPY, "bf16"):
         return f"torch-mlir has no cast to {result.dtype}"
-    knows_operands = all(value.tensor.shape is not None for value in node.operands if value)
-    if result and result.shape is None and knows_operands:
+    if result and result.shape is None and all(v.tensor.shape is not None for v in node.operands if v):
         return "only a run tells the rank of its result"
     return None
