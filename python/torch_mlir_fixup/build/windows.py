@@ -84,7 +84,9 @@ def windows_of(
 
 def padded(x: Tensor, windows: Sequence[Window], value: Operand = 0) -> Tensor:
     """`x` with enough padding for every window, and no room for one more."""
-    amounts = {w.axis: (w.before, maximum(w.reach - w.before - w.size, 0)) for w in windows}
+    amounts = {}
+    for w in windows:
+        amounts[w.axis] = w.before, w.after if w.stride == 1 else maximum(w.reach - w.before - w.size, 0)
     return pad(x, amounts, value)
 
 

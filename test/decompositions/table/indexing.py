@@ -16,7 +16,8 @@ SLICES = [
     ]
 ]
 PADS = [{"p": pads, "N": 5} for pads in ([0, 1, 2, 0], [-1, 0, 2, 1], [2, -1, -2, 0], [0, 0, 0, 0])]
-EVERY_OTHER = """(float[N] x, int64[K] i) => (y) <int64[1] zero = {0}, int64[1] two = {2}, int64[1] far = {99}> {
+EVERY_OTHER = """(float[N] x, int64[K] i) => (y)
+    <int64[1] zero = {0}, int64[1] two = {2}, int64[1] far = {99}> {
     evens = Slice(x, zero, far, zero, two) y = Gather(evens, i) }"""
 STEPS = """(float[N,M] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {-1},
     int64[1] far = {9223372036854775807}> {

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, concat
+from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor, product
 from torch_mlir_fixup.build.windows import Window, padded, shifted_views, static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -36,6 +37,7 @@ def conv_by_product(
     x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
 ) -> Tensor:
     require(group == 1 and weights.is_static, "it has groups, or weights of dynamic size")
+    keep_error(x.size(1) == weights.size(1), "its weights must have the channels of its input")
     windows = windows_of(x, static_kernel(weights), **attrs)
     counts, depth = [window.count for window in windows], product(weights.shape[1:])
     matrix = weights.move_axis(1, -1).reshape(weights.size(0), depth).T

@@ -188,6 +188,9 @@ class _Rewriter:
 
     def _keep_error(self, build: Builder, node: Node, holds: Dim, requirement: str) -> None:
         """No result rests on such a check: it only keeps an error of the original an error."""
+        # A rewrite for speed reshapes only what it has cut to fit, and each check splits IREE's work.
+        if any(getattr(decomposition, "is_for_speed", False) for decomposition in node.made_by):
+            return
         if holds != 1 and not self._unit.options.strict and self._integers.knows(holds):
             truth = build.torch("aten.gt.int", BOOL, self._integers.make(build, holds), 0)
             build.check(truth, f"{node.label}: {requirement}")
