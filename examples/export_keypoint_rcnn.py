@@ -1,0 +1,21 @@
+"""Exports torchvision's KeypointRCNN with random weights, and an image to try it on. It needs torchvision."""
+
+import numpy as np
+import torch
+import torchvision
+
+torch.manual_seed(0)
+model = torchvision.models.detection.keypointrcnn_resnet50_fpn(
+    weights=None, weights_backbone=None, box_detections_per_img=10
+)
+image = torch.rand(3, 480, 640)
+torch.onnx.export(
+    model.eval(),
+    ([image],),
+    "keypoint_rcnn.onnx",
+    dynamo=False,
+    opset_version=17,
+    input_names=["image"],
+    dynamic_axes={"image": {1: "height", 2: "width"}},
+)
+np.savez("image.npz", image=image.numpy())
