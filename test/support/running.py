@@ -1,5 +1,6 @@
 """Repairs a model, and runs it in onnxruntime or IREE."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -25,6 +26,10 @@ from torch_mlir_fixup.tools.iree.compiling import all_flags
 BIN = Path(sys.executable).parent
 # What upstream gets wrong depends on the vector unit, and the tests must not.
 ANY_CPU = [*all_flags([], ["--iree-llvmcpu-target-cpu=generic"]), "--mlir-disable-threading"]
+# `make test` makes the heap catch stale handles, which only slows IREE's compiler down.
+_PLAIN_HEAP = {
+    name: value for name, value in os.environ.items() if name not in ("MALLOC_PERTURB_", "GLIBC_TUNABLES")
+}
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
 
 
@@ -85,7 +90,9 @@ def run_iree(mlir, feeds, *flags):
             "-o",
             compiled,
         ]
-        done = subprocess.run(command, input=mlir, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            command, input=mlir, capture_output=True, text=True, errors="replace", env=_PLAIN_HEAP
+        )
         if done.returncode:
             raise CompileError(done.stderr[:2000] or f"status {done.returncode}")
         child = ["timeout", "60", sys.executable, "-P", runners.IREE_CHILD]

@@ -29,6 +29,14 @@ from torch_mlir_fixup.decompositions.microsoft_quantized import mat_mul_integer_
 
 _BECAUSE = "torch-mlir lacks it, or lowers only some of its forms"
 _MS = "com.microsoft."
+# The values at which the rare attributes of GroupQueryAttention do nothing.
+_UNUSED = {
+    "qk_output": 0,
+    "causal": 1,
+    "k_quant_type": "NONE",
+    "v_quant_type": "NONE",
+    "sliding_window_cache": 0,
+}
 
 
 def _by_head(x: Tensor, heads: Size) -> Tensor:
@@ -180,6 +188,9 @@ def multi_head_attention(
     if key.rank == 3:
         key = _by_head(key if bias is None else key + bias[width : 2 * width], num_heads)
         value = _by_head(value if bias is None else value + bias[2 * width :], num_heads)
+    if attrs.get("unidirectional"):
+        is_aligned = (key.size(2) == query.size(2)) | (query.size(2) == 1)
+        require(is_aligned, "a causal attention must have a key for each query")
     if past_key is not None and past_value is not None:
         key, value = concat([past_key, key], 2), concat([past_value, value], 2)
     return _attend(query, key, value, mask, attention_bias, **attrs), key, value
@@ -208,7 +219,11 @@ def group_query_attention(
     rotary_interleaved: int = 0,
     local_window_size: int = -1,
     smooth_softmax: int = 0,
+    **rare: Any,
 ) -> tuple[Tensor, Tensor, Tensor]:
+    for name, given in rare.items():
+        # The epsilons are for operands that this function does not take.
+        require(_UNUSED.get(name) == given or name.endswith("norm_epsilon"), f"it has the attribute '{name}'")
     if key is None or value is None:
         packed = _by_head(query, num_heads + 2 * kv_num_heads)
         query, (key, value) = packed[:, :num_heads], split(packed[:, num_heads:], 2, 1)

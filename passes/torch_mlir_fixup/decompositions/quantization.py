@@ -11,6 +11,7 @@ import numpy as np
 from torch_mlir_fixup.build.arrays import along, arange, clamp
 from torch_mlir_fixup.build.conditions import decline
 from torch_mlir_fixup.build.tensors import Axes, Tensor, tensor
+from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.convolutions import convolve_by_product, with_bias
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX, INTEGER_RANGES
@@ -86,8 +87,8 @@ def quantize_linear(
 ) -> Tensor:
     dtype = zero.dtype if zero is not None else FROM_ONNX[output_dtype] if output_dtype else "ui8"
     if dtype in _LARGEST_FLOAT8 and saturate:
-        largest = scale * _LARGEST_FLOAT8[dtype]
-        return op.QuantizeLinear(op.Clip(x, -largest, largest), scale, zero)
+        largest = spread(scale, x, axis, block_size) * _LARGEST_FLOAT8[dtype]
+        return op.QuantizeLinear(clamp(x, -largest, largest), scale, zero, **current().node.attrs)
     require(dtype in INTEGER_RANGES, f"it quantises to {dtype}")
     steps = x.to("f32") / spread(scale, x, axis, block_size).to("f32")
     return rounded(steps, None if zero is None else spread(zero, x, axis, block_size), dtype)

@@ -13,6 +13,9 @@ from torch_mlir_fixup.build.conditions import as_declared, decline, refuse
 from torch_mlir_fixup.build.tensors import Operand, Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op
 
+# onnxruntime takes a position this close to the middle for a tie.
+_TIE = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class _Axis:
@@ -136,7 +139,8 @@ def _nearest(at: Tensor, mode: str) -> Tensor:
     if mode in ("floor", "ceil"):
         return op.Floor(at) if mode == "floor" else op.Ceil(at)
     low = op.Floor(at)
-    return op.Where(at - low > 0.5 if mode == "round_prefer_floor" else at - low >= 0.5, low + 1, low)
+    past_half = at - low - 0.5
+    return op.Where(past_half > _TIE if mode == "round_prefer_floor" else past_half >= -_TIE, low + 1, low)
 
 
 def cubic_weight(distance: Tensor, a: float) -> Tensor:

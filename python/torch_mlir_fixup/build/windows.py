@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, maximum, pad, where
-from torch_mlir_fixup.build.conditions import decline
+from torch_mlir_fixup.build.conditions import decline, require
 from torch_mlir_fixup.build.tensors import Operand, Size, Tensor
 
 
@@ -63,6 +63,8 @@ def windows_of(
         if auto_pad.startswith("SAME"):
             # onnxruntime pads a pool as if it had no dilation.
             total = (ceil_div(size, stride) - 1) * stride + (taps if is_pool else span) - size
+            if stride - span > 2:
+                require(total >= -2, "its stride skips so much that onnxruntime would shift its windows")
             total = maximum(total, 0)
             before = (total + (auto_pad == "SAME_LOWER") * 1) // 2
             after = total - before

@@ -86,6 +86,7 @@ ROWS = [
         one('Resize <mode = "linear">', "float[N,2,T] x, _, s", 1, "float[3] s = {1, 1, 2.5}"),
         "rejected",
     ),
+    Row("resize", one("Resize", "float[N] x, _, _, int64[1] size"), runs=[{"N": 14, "size": [19]}]),
     Row(
         "resize",
         one(

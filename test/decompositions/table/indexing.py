@@ -72,7 +72,12 @@ ROWS = [
         for mode in ("edge", "reflect", "wrap")
     ),
     Row("general-pad", one("Pad", "float[N] x, p", constants="int64[2] p = {1, 2}"), declines="only adds"),
-    Row("general-range", one("Range", "float a, float b, float c"), "fails", runs=RANGES),
+    Row(
+        "general-range",
+        one("Range", "float a, float b, float c"),
+        "fails",
+        runs=[*RANGES, {"a": 0, "b": 1, "c": 0.04}],
+    ),
     Row("general-range", one("Range", "int32 a, int32 b, int32 c"), runs=RANGES),
     Row("general-range", one("Range", "int64 a, int64 b, c", 1, "int64 c = {2}"), declines="whole steps"),
     Row("non-zero", TWO_NON_ZEROS, "wrong", runs=[{"N": size} for size in (9, 1, 0)]),

@@ -125,7 +125,7 @@ ROWS = [
     ),
     Row(
         "group-query-attention",
-        one(f"{MS}GroupQueryAttention <{HEADS}>", GROUPED, 3),
+        one(f"{MS}GroupQueryAttention <{HEADS}, qk_output = 0>", GROUPED, 3),
         "rejected",
         runs=DECODING,
     ),

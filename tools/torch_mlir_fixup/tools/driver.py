@@ -133,8 +133,9 @@ class Job:
             )
         if self._archive:
             need("--externalize-params", "iree", "iree", "iree.runtime")
-            if self._archive.resolve() in (args.input.resolve(), Path(args.output).resolve()):
-                raise FixupError("--save-params-to would overwrite the input or the output")
+            others = [Path(path).resolve() for path in (args.input, args.output, args.report) if path]
+            if self._archive.resolve() in others:
+                raise FixupError("--save-params-to would overwrite the input, the output or the report")
 
     def _checker(self) -> Any:
         from torch_mlir_fixup.tools.check import Checker

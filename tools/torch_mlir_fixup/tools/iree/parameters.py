@@ -74,7 +74,10 @@ class Parameters:
             if (data := constant.read()) is None:
                 raise FixupError(f"the input does not hold the elements of constant '{name}'")
             index.add_buffer(name, data)
-        index.create_archive_file(str(path))
+        try:
+            index.create_archive_file(str(path))
+        except (ValueError, RuntimeError) as error:
+            raise FixupError(f"cannot write the archive of the weights: {error}") from None
 
 
 def _builtin_type(constant: Constant) -> str:
