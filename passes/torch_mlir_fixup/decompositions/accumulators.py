@@ -1,4 +1,4 @@
-"""Sums and positions of 16-bit floats, in 32 bits. The file's name puts it before the other files for these ops."""
+"""Sums and positions of 16-bit floats, in 32 bits. By its name, this file is tried before the others."""
 
 from __future__ import annotations
 
