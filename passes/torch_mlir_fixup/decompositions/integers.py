@@ -24,6 +24,14 @@ def _bits(x: Tensor) -> int:
     return int(x.dtype[2:])
 
 
+@decomposes("Cast", because="IREE returns the input itself, which is still marked as unsigned")
+def cast_of_an_input(x: Tensor, *, to: int, **_: Any) -> Tensor:
+    is_relabelled = _is_unsigned(x) and FROM_ONNX.get(to) == f"si{_bits(x)}"
+    require(is_relabelled and x.value.producer is None, "it changes bits, or does not read an input")
+    signed = x.to(FROM_ONNX[to])
+    return op.Max(signed, 0) + op.Min(signed, 0)
+
+
 @decomposes("Cast", because="torch-mlir lacks this integer type, or converts a float to it with a sign")
 def integer_cast(x: Tensor, *, to: int, **_: Any) -> Tensor:
     dtype = FROM_ONNX.get(to)
@@ -50,7 +58,8 @@ def bit_cast(x: Tensor, *, to: int) -> Tensor:
     require(dtype in TO_NUMPY and x.dtype in TO_NUMPY, "it has a rare float type")
     signed = f"si{dtype[2:]}" if dtype.startswith("ui") else dtype
     source = x.to(f"si{_bits(x)}") if _is_unsigned(x) else x
-    return _retyped(source, signed, "aten.view.dtype", TORCH_DTYPES[signed]).to(dtype)
+    result = _retyped(source if x.rank else source[None], signed, "aten.view.dtype", TORCH_DTYPES[signed])
+    return (result if x.rank else result[0]).to(dtype)
 
 
 @decomposes("Neg", because="torch-mlir negates integers as floats")

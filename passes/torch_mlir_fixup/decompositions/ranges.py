@@ -18,7 +18,9 @@ def general_range(start: Tensor, limit: Tensor, step: Tensor, *, stash_type: int
     if start.is_integer:
         count = -((first - last) // op.Where(stride == 0, 1, stride))
     else:
-        count = op.Ceil((last - first).to("f64") / stride.to("f64")).to("si64")
+        # onnxruntime divides in float64, for which IREE has no Ceil on every processor.
+        quotient = (last - first).to("f64") / stride.to("f64")
+        count = quotient.to("si64") + (quotient > quotient.to("si64").to("f64")).to("si64")
     known = current().node.results[0].tensor.static_shape
     steps = arange(known[0] if known else number(op.Max(count, 0)), dtype)
     return (first + steps * stride).to(start.dtype)

@@ -33,6 +33,16 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
     return x.reshape(batch, channels * blocksize**2, height, width)
 
 
+@decomposes("ReverseSequence", because="IREE cannot compile what torch-mlir makes of it")
+def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int, time_axis: int) -> Tensor:
+    times = along(arange(x.size(time_axis)), time_axis, x.rank)
+    ends = along(lengths.reshape(x.size(batch_axis)), batch_axis, x.rank)
+    keep_error((lengths >= 0) & (lengths <= x.size(time_axis)), "its lengths must not exceed the time axis")
+    return op.GatherElements(
+        x, op.Where(times < ends, ends - 1 - times, times).expand(*x.shape), axis=time_axis
+    )
+
+
 @decomposes("TensorScatter", because="torch-mlir cannot lower it")
 def tensor_scatter(cache: Tensor, update: Tensor, starts: Tensor | None, *, axis: int, mode: str) -> Tensor:
     offsets = along(arange(cache.size(axis)), axis, cache.rank)

@@ -43,6 +43,8 @@ ROWS = [
     ),
     Row("integer-cast", one("Cast <to = 6>", "float[3] x"), declines="has this cast"),
     Row("bit-cast", one("BitCast <to = 12>", "float[N] x"), "rejected", opset=26),
+    Row("cast-of-an-input", one("Cast <to = 3>", "uint8[N] x"), "wrong"),
+    Row("cast-of-an-input", one("Cast <to = 6>", "uint8[N] x"), declines="changes bits"),
     Row("integer-neg", one("Neg", "int64[2] x"), "wrong", runs=[{"x": [2**40 + 1, -5]}]),
     Row("integer-neg", one("Neg", "float[2] x"), declines="floats"),
     Row("unsigned", PAIR, "wrong", runs=INTEGERS),

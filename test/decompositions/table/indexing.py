@@ -142,6 +142,8 @@ ROWS = [
         opset=28,
     ),
     Row("space-to-depth", one("SpaceToDepth <blocksize = 2>", "float[1,2,4,2] x"), declines="plain form"),
+    Row("reverse-sequence", one("ReverseSequence", "float[4,4] x, int64[4] lengths"), "rejected"),
+    Row("reverse-sequence", one("ReverseSequence", "float[4,N,2] x, int64[N] lengths")),
     Row(
         "tensor-scatter",
         one("TensorScatter", "float[N,2,6,2] x, float[N,2,T,2] u, int64[N] i"),
