@@ -14,6 +14,9 @@ from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH
 from torch_mlir_fixup.passes.framework.unit import Unit
 
+# On an op that a decomposition has made and that ours would take again, so that a second run leaves it alone.
+_FINAL = ".fixup.final"
+
 
 def run(unit: Unit) -> bool:
     return rewrite(unit.function.body, _Decomposer(unit).replace)
@@ -33,10 +36,11 @@ class _Decomposer:
         return {*body.outputs, *(value for node in body.nodes for value in node.reads())}
 
     def replace(self, node: Node, before: list[Node]) -> Sequence[Value] | None:
+        is_final = self._ours_are_done or (_FINAL in node.attrs and not node.made_by)
         for decomposition in self._unit.library.candidates(node, self._opset):
             if decomposition.name in self._applied or node.made_by[-1:] == (decomposition,):
                 continue
-            if self._ours_are_done and decomposition.is_built_in:
+            if is_final and decomposition.is_built_in:
                 continue
             try:
                 expansion = expand(decomposition, node, self._opset, self._around)
@@ -65,6 +69,9 @@ class _Decomposer:
         given = [(old, new) for old, new in zip(node.results, expansion.results) if new]
         block = Block(nodes=expansion.nodes, outputs=[new for _, new in given])
         rewrite(block, self.replace)
+        for new_node in block.walk():
+            if new_node.is_onnx and new_node.op in (node.op, "onnx.Max", "onnx.Min"):
+                new_node.attrs[_FINAL] = "yes"
         before += block.nodes
         made = set(block.nodes)
         replaced = {old: new for (old, _), new in zip(given, block.outputs)}

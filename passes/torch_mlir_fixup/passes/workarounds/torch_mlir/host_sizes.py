@@ -37,7 +37,8 @@ def run(unit: Unit) -> bool:
         return False
     unit.commit_types()
     replaced: dict[Value, Value] = {}
-    _Rewriter(unit, HostIntegers(), replaced).block(function.body)
+    pasted = {part for node in function.body.walk() if node.kind == "onnx.Concat" for part in node.reads()}
+    _Rewriter(unit, HostIntegers(), replaced, pasted).block(function.body)
     if replaced:
         substitute(function.body, replaced)
         # A later analysis cannot tell from the torch ops which sizes are equal.
@@ -55,15 +56,17 @@ def _has_dynamic_sizes(body: Block) -> bool:
 
 
 class _Rewriter:
-    def __init__(self, unit: Unit, integers: HostIntegers, replaced: dict[Value, Value]) -> None:
-        self._unit, self._integers, self._replaced = unit, integers, replaced
+    def __init__(
+        self, unit: Unit, integers: HostIntegers, replaced: dict[Value, Value], pasted: set[Value]
+    ) -> None:
+        self._unit, self._integers, self._replaced, self._pasted = unit, integers, replaced, pasted
 
     def block(self, block: Block) -> None:
         self._integers.learn(block.args)
         nodes: list[Node] = []
         for node in block.nodes:
             for inner in node.blocks:
-                _Rewriter(self._unit, HostIntegers(self._integers), self._replaced).block(inner)
+                _Rewriter(self._unit, HostIntegers(self._integers), self._replaced, self._pasted).block(inner)
             build = Builder(nodes, node, self._unit.function.opset)
             new = self._replacement(node, build) if len(node.results) == 1 and not node.blocks else None
             if new is None:
@@ -110,8 +113,9 @@ class _Rewriter:
     def _full(self, build: Builder, sizes: Sequence[Dim], filler: float, dtype: str) -> Value:
         type = TensorType(dtype, tuple(size if isinstance(size, int) else None for size in sizes))
         made = build.int_list(*(self._integers.make(build, size) for size in sizes))
-        if filler in (0, 1):
-            # Only these two become a fill. IREE gives two scatters into any other constant one buffer.
+        assert build.like
+        # Only 0 and 1 become a fill, which has a buffer of its own. IREE cannot size a fill inside a Concat.
+        if filler in (0, 1) and self._pasted.isdisjoint(build.like.results):
             name = "aten.ones" if filler else "aten.zeros"
             return build.torch(name, type, made, TORCH_DTYPES[dtype], None, None, None)
         return build.torch(
