@@ -43,7 +43,7 @@ def test_equals_onnxruntime(path, route, cli):
     frozen = {value.split("=")[0] for flag, value in itertools.pairwise(flags) if flag == "--input-value"}
     left = [{name: array for name, array in feed.items() if name not in frozen} for feed in feeds]
     if route == "onnx":
-        onnx.checker.check_model(output, full_check=True)
+        onnx.checker.check_model(output, full_check=not spec.get("onnx_infers_wrongly"))
         results = run_ort(onnx.load(output), left)
     else:
         iree_flags = json.loads(Path("report.json").read_text())["iree_flags"]
