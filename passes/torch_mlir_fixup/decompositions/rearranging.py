@@ -73,3 +73,17 @@ def concat_fixing_a_size(*parts: Tensor, axis: int) -> Tensor:
         fixed.append(part)
     require(any(map(operator.is_not, fixed, parts)), "no operand is less static than its result")
     return concat(fixed, axis)
+
+
+@decomposes(
+    "Concat", because="IREE finds too late that a loop keeps these sizes", name="concat-fixing-a-size"
+)
+def append_in_a_loop(so_far: Tensor, piece: Tensor, *, axis: int) -> Tensor:
+    """With the piece's other sizes, the result also starts from an empty tensor as it does in onnxruntime."""
+    is_carried = so_far.value.producer is None and "body" in current().node.within
+    require(is_carried and so_far.rank == piece.rank, "it does not append to what a loop passes on")
+    others = [other for other in range(piece.rank) if other != axis % piece.rank]
+    require(any(so_far.dims[other] != piece.dims[other] for other in others), "its other sizes are equal")
+    sizes = piece.shape
+    sizes[axis] = so_far.size(axis)
+    return concat([so_far.reshape(*sizes), piece], axis)
