@@ -55,7 +55,8 @@ def failure_of(pipeline: str, tool: str, stderr: bytes, status: int) -> NativeFa
         return NativeFailure(pipeline, messages.strip().splitlines()[0][:400])
     if not error:
         return NativeFailure(pipeline, f"{tool} crashed with status {status}")
-    node = _NAME.search(error[0])
+    # An error inside a kernel may have no node, while the next one, about the kernel, has.
+    node = next(filter(None, (_NAME.search(found[0]) for found in _ERROR.finditer(messages))), None)
     operator = re.search(r'name = "([\w.]+)"', error[2])
     # The rest of the line prints the whole op.
     reason = re.sub(r'^loc\(.*?\): |: %\S+ = ".*', "", error[2])

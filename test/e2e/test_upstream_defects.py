@@ -61,15 +61,9 @@ def test_work_is_still_skipped_where_two_sizes_of_a_kernel_are_equal():
     assert ours(model, list(zip(feeds, run_ort(model, feeds))))[0] == RIGHT
 
 
-@pytest.mark.parametrize(
-    ("graph", "sizes"),
-    [
-        ("(float[N,M] x) => (y) <int64[2] t = {-1, 1}> {y = Reshape(x, t)}", (2, 3)),
-        ("(float[N,4] x) => (y) <int64[3] t = {0, 2, 2}> {y = Reshape(x, t)}", (0, 4)),
-    ],
-)
-def test_a_dynamic_reshape_still_needs_host_sizes(graph, sizes):
-    model, feeds = parse(f"main {graph}"), [{"x": floats(*sizes)}]
+def test_a_dynamic_reshape_still_needs_host_sizes():
+    model = parse("main (float[N,M] x) => (y) <int64[2] t = {-1, 1}> {y = Reshape(x, t)}")
+    feeds = [{"x": floats(2, 3)}, {"x": floats(0, 3)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["host-sizes"])
 

@@ -12,6 +12,8 @@ import pytest
 from decompositions.table.reductions import COUNT
 from support.models import CHECKED
 from support.running import command, floats, parse
+from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.tools.iree import compiling
 from torch_mlir_fixup.tools.iree.compiling import all_flags
 
 DOUBLES = "main (double[2] x) => (double[2] y) {y = Add(x, x)}"
@@ -114,3 +116,18 @@ def test_externalised_weights_are_checked_and_run(cli, save):
     np.save("x.npy", x := floats(2, 20))
     assert run_next_command(done.stderr).returncode == 0
     np.testing.assert_allclose(np.load("y.npy"), x @ floats(20, 30) + floats(30), atol=1e-4)
+
+
+def test_a_rewrite_for_speed_that_iree_rejects_is_left_out(cli, save, monkeypatch):
+    compile_module, attempts = compiling.compile_module, []
+
+    def reject_the_first(*args):
+        attempts.append(args)
+        if len(attempts) == 1:
+            raise NativeFailure("iree-compile", "no")
+        return compile_module(*args)
+
+    monkeypatch.setattr(compiling, "compile_module", reject_the_first)
+    done = cli(save("m (float[1,2,3] x) => (y) {y = GlobalMaxPool(x)}"), "-o", "m.vmfb", "--report", "r.json")
+    assert (done.returncode, "without the rewrites for speed" in done.stderr) == (0, True)
+    assert json.loads(Path("r.json").read_text())["decisions"] == []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor, emit, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -95,7 +94,6 @@ def vector_division(a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
     require(a.is_integer and not _is_unsigned(a), "it is not of signed integers")
     require(any(dim != 1 for dim in b.dims), "it has one divisor")
     require(not (a.is_static and b.is_static), "its sizes are static")
-    keep_error(b != 0, "it divides by zero")
     # The dividend takes part, or IREE would compute this beforehand if the divisor is constant.
     is_padding = (b == 0) & (a >= b)
     return emit(current().node.op.removeprefix("onnx."), a, op.Where(is_padding, 1, b), **attrs)[0]

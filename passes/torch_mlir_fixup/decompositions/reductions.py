@@ -139,13 +139,20 @@ def last_extreme(x: Tensor, *, axis: int, keepdims: int, select_last_index: int)
 @decomposes("CumSum", "CumProd", because="torch-mlir cannot lower this form, or loses digits in it")
 def cumulative(x: Tensor, axis: Tensor, *, exclusive: int, reverse: int) -> Tensor:
     is_sum = current().node.op == "onnx.CumSum"
-    require(not is_sum or exclusive or axis.constant is None, "it has a plain form")
+    fixed = axis.constant
+    is_plain = is_sum and not exclusive and fixed is not None
+    require(not is_plain or not (x.is_static or fixed in (-1, x.rank - 1)), "it has a plain form")
 
     def compute(known: int) -> Tensor:
         y = flip(x, known) if reverse else x
         if exclusive:
             y = pad(y, {known: (1, 0)}, 0 if is_sum else 1).cut(known, 0, x.size(known))
-        y = op.CumSum(y, known) if is_sum else _running_product(y, known)
+        # Along any but the last axis, IREE puts a dynamic row of sums on the stack.
+        y = (
+            op.CumSum(y.move_axis(known, -1), -1).move_axis(-1, known)
+            if is_sum
+            else _running_product(y, known)
+        )
         return flip(y, known) if reverse else y
 
     return for_axis(number(axis), x.rank, compute)

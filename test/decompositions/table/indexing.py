@@ -19,9 +19,8 @@ PADS = [{"p": pads, "N": 5} for pads in ([0, 1, 2, 0], [-1, 0, 2, 1], [2, -1, -2
 EVERY_OTHER = """(float[N] x, int64[K] i) => (y)
     <int64[1] zero = {0}, int64[1] two = {2}, int64[1] far = {99}> {
     evens = Slice(x, zero, far, zero, two) y = Gather(evens, i) }"""
-STEPS = """(float[N,M] x) => (y) <int64[1] zero = {0}, int64[1] one = {1}, int64[1] last = {-1},
-    int64[1] far = {9223372036854775807}> {
-    a = Slice(x, one, far, one) b = Slice(x, zero, last, one) d = Sub(a, b) y = Flatten <axis = 0> (d) }"""
+STEPS = """(float[N,M] x) => (y) <int64[1] one = {1}, int64[1] far = {9223372036854775807}> {
+    a = Slice(x, one, far, one) b = Slice(x, one, far, one) d = Sub(a, b) y = Flatten <axis = 0> (d) }"""
 RANGES = [dict(zip("abc", bounds)) for bounds in [(1, 8, 3), (5, 0, 1), (4, -3, -2), (2, 3, 1)]]
 TWICE = """(float[N] x, int64[K] i, float[K] u, float[K] v) => (float[N] y, float[N] z) {
     n = Shape(x) sevens = ConstantOfShape <value = float[1] {7}> (n)

@@ -11,6 +11,7 @@ from typing import Any
 
 from torch_mlir import ir
 
+from torch_mlir_fixup.decompositions.framework.library import built_in
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import whole_file
 from torch_mlir_fixup.ir.graph import Program
@@ -56,7 +57,7 @@ class Job:
     def run(self) -> None:
         self._check_flags()
         checker = self._checker() if self.wants_check else None
-        result = self._build()
+        result = self._build_with_fallback()
         if checker:
             reference = self.source.program()
             Runner(REPAIR, self.options).run(reference, Report())
@@ -65,6 +66,19 @@ class Job:
             self._write_all(result)
         if command := next_command(result, self.args.output, self.report, self._archive):
             self.terminal.say([f"next: {command}"])
+
+    def _build_with_fallback(self) -> Result:
+        """A rewrite that is only for speed must not cost a model its module."""
+        try:
+            return self._build()
+        except NativeFailure as failure:
+            for_speed = {decomposition.name for decomposition in built_in() if decomposition.is_for_speed}
+            if for_speed.isdisjoint(decision.rewrite for decision in self.report.decisions):
+                raise
+            self.terminal.say([f"warning: {failure}; trying again without the rewrites for speed"])
+        self.report = Report()
+        self.options["skip"] += sorted(for_speed)
+        return self._build()
 
     def _build(self) -> Result:
         args = self.args
@@ -157,13 +171,13 @@ class Job:
         try:
             with self.terminal.stage(f"Lowering to {target}"):
                 return lower(program, target, self.report, self.args.min_segment_size, self.args.no_fallback)
-        except NativeFailure:
-            self._refuse_unsupported()
+        except NativeFailure as failure:
+            self._refuse_unsupported(failure)
             raise
 
-    def _refuse_unsupported(self) -> None:
+    def _refuse_unsupported(self, failure: NativeFailure) -> None:
         if self.report.unsupported:
-            lines = ["these ops will not lower:", *map(str, self.report.unsupported), WAY_OUT]
+            lines = [str(failure), "these ops will not lower:", *map(str, self.report.unsupported), WAY_OUT]
             raise FixupError("\n  ".join(lines)) from None
 
     def _compile(self, program: Program, module: Any) -> Path:
@@ -177,8 +191,8 @@ class Job:
         try:
             with self.terminal.stage("Compiling with IREE"):
                 return compile_module(lowered, self.args.to, flags, self.folder)
-        except NativeFailure:
-            self._refuse_unsupported()
+        except NativeFailure as failure:
+            self._refuse_unsupported(failure)
             raise
 
     def _write_all(self, result: Result) -> None:
