@@ -18,6 +18,7 @@ from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.views import stored
 from torch_mlir_fixup.decompositions import decomposes, op, require, scan
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
+from torch_mlir_fixup.ir.control import CONTROL_FLOW
 
 _UNROLLED_PRODUCT = 16
 
@@ -139,30 +140,30 @@ def last_extreme(x: Tensor, *, axis: int, keepdims: int, select_last_index: int)
 @decomposes("CumSum", "CumProd", because="torch-mlir cannot lower this form, or loses digits in it")
 def cumulative(x: Tensor, axis: Tensor, *, exclusive: int, reverse: int) -> Tensor:
     is_sum = current().node.op == "onnx.CumSum"
-    fixed = axis.constant
-    is_plain = is_sum and not exclusive and fixed is not None
-    require(not is_plain or not (x.is_static or fixed in (-1, x.rank - 1)), "it has a plain form")
+    has_control_flow = not current().around.kinds.isdisjoint(CONTROL_FLOW) or axis.constant is None
+
+    def needs_a_loop(known: int) -> bool:
+        """Control flow may need a flag with which IREE puts a dynamic row of sums on the stack."""
+        is_static = all(isinstance(dim, int) for other, dim in enumerate(x.dims) if other != known % x.rank)
+        return not is_sum or (has_control_flow and not is_static)
+
+    require(exclusive or axis.constant is None or needs_a_loop(axis.constant.item()), "it has a plain form")
 
     def compute(known: int) -> Tensor:
         y = flip(x, known) if reverse else x
         if exclusive:
             y = pad(y, {known: (1, 0)}, 0 if is_sum else 1).cut(known, 0, x.size(known))
-        # Along any but the last axis, IREE puts a dynamic row of sums on the stack.
-        y = (
-            op.CumSum(y.move_axis(known, -1), -1).move_axis(-1, known)
-            if is_sum
-            else _running_product(y, known)
-        )
+        y = _running(y, known, is_sum) if needs_a_loop(known) else op.CumSum(y, known)
         return flip(y, known) if reverse else y
 
     return for_axis(number(axis), x.rank, compute)
 
 
-def _running_product(x: Tensor, axis: int) -> Tensor:
+def _running(x: Tensor, axis: int, is_sum: bool) -> Tensor:
     def step(index: Tensor, so_far: Tensor) -> tuple[Tensor, Tensor]:
-        so_far = so_far * x.take(index, axis)
+        so_far = (op.Add if is_sum else op.Mul)(so_far, x.take(index, axis))
         return so_far, so_far
 
-    ones = full(x.shape[:axis] + x.shape[axis + 1 :], 1, x.dtype)
-    rows: Tensor = scan(step, ones, trips=x.size(axis))[1]
+    start = full(x.shape[:axis] + x.shape[axis + 1 :], 0 if is_sum else 1, x.dtype)
+    rows: Tensor = scan(step, start, trips=x.size(axis))[1]
     return rows.move_axis(0, axis).reshape(*x.shape)

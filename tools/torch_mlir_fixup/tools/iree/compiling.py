@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,16 +52,11 @@ def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -
     # Text, because the two projects' bytecode need not agree.
     with source.open("wb") as file:
         op.print(file=file, binary=True, enable_debug_info=True, assume_verified=True)
-    staged, kernels = folder / "staged.mlirbc", folder / "kernels"
-    halt = [
-        f"--compile-to={_STAGE}",
-        "--emit-mlir-bytecode",
-        f"--iree-hal-dump-executable-sources-to={kernels}",
-    ]
-    _run(source, staged, [*flags, *halt])
-    if any(_repeats_a_workload(path.read_text()) for path in kernels.glob("*.mlir")):
-        flags = [*flags, WHOLE_WORKLOADS]
-    shutil.rmtree(kernels, ignore_errors=True)
+    staged = folder / "staged.mlir"
+    _run(source, staged, [*flags, f"--compile-to={_STAGE}", "--mlir-print-debuginfo"])
+    with staged.open("rb") as lines:
+        if any(map(_repeats_a_workload, lines)):
+            flags = [*flags, WHOLE_WORKLOADS]
     _run(staged, compiled, [*flags, f"--compile-from={_STAGE}"])
     return compiled
 
@@ -77,9 +71,9 @@ def _run(source: Path, target: Path, flags: Sequence[str]) -> None:
         raise failure_of("iree-compile", "iree-compile", done.stderr, done.returncode)
 
 
-def _repeats_a_workload(kernel: str) -> bool:
+def _repeats_a_workload(line: bytes) -> bool:
     """The trace of the defect that `passes/workarounds/iree/whole_workloads.py` describes."""
-    lists = [match.split(", ") for match in re.findall(r"workgroup_count_from_slice\(([^)]*)\)", kernel)]
+    lists = [match.split(b", ") for match in re.findall(rb"workgroup_count_from_slice\(([^)]*)\)", line)]
     return any(len(set(sizes)) < len(sizes) for sizes in lists)
 
 
