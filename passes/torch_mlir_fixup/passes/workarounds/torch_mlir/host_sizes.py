@@ -11,6 +11,7 @@ Reshape(%x : [B,T,8], [B*T,2,4])    =>   split_dim(collapse(%x, 0, 1), 1, 2)
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.host_integers import HostIntegers
@@ -37,8 +38,7 @@ def run(unit: Unit) -> bool:
         return False
     unit.commit_types()
     replaced: dict[Value, Value] = {}
-    pasted = {part for node in function.body.walk() if node.kind == "onnx.Concat" for part in node.reads()}
-    _Rewriter(unit, HostIntegers(), replaced, pasted).block(function.body)
+    _Rewriter(unit, HostIntegers(), replaced, _uses(function.body)).block(function.body)
     if replaced:
         substitute(function.body, replaced)
         # A later analysis cannot tell from the torch ops which sizes are equal.
@@ -55,18 +55,34 @@ def _has_dynamic_sizes(body: Block) -> bool:
     return False
 
 
+class _Uses(NamedTuple):
+    """The operands of Concats, and the sizes that Ifs test."""
+
+    pasted: set[Value]
+    tested: set[Value]
+
+
+def _uses(body: Block) -> _Uses:
+    uses = _Uses(set(), set())
+    for node in reversed(list(body.walk())):
+        if node.kind == "onnx.Concat":
+            uses.pasted.update(node.reads())
+        is_tested = not uses.tested.isdisjoint(node.results) and not node.blocks
+        if node.kind == "onnx.If" or (is_tested and node.kind not in ("onnx.Shape", "onnx.Size")):
+            uses.tested.update(value for value in node.operands if value and value.tensor.integers)
+    return uses
+
+
 class _Rewriter:
-    def __init__(
-        self, unit: Unit, integers: HostIntegers, replaced: dict[Value, Value], pasted: set[Value]
-    ) -> None:
-        self._unit, self._integers, self._replaced, self._pasted = unit, integers, replaced, pasted
+    def __init__(self, unit: Unit, integers: HostIntegers, replaced: dict[Value, Value], uses: _Uses) -> None:
+        self._unit, self._integers, self._replaced, self._uses = unit, integers, replaced, uses
 
     def block(self, block: Block) -> None:
         self._integers.learn(block.args)
         nodes: list[Node] = []
         for node in block.nodes:
             for inner in node.blocks:
-                _Rewriter(self._unit, HostIntegers(self._integers), self._replaced, self._pasted).block(inner)
+                _Rewriter(self._unit, HostIntegers(self._integers), self._replaced, self._uses).block(inner)
             build = Builder(nodes, node, self._unit.function.opset)
             new = self._replacement(node, build) if len(node.results) == 1 and not node.blocks else None
             if new is None:
@@ -86,6 +102,9 @@ class _Rewriter:
         if not node.is_onnx or result.shape is None or result.dtype is None:
             return None
         items = result.integers if result.dtype == "si64" and len(result.shape) < 2 else None
+        # IREE merges Ifs that it sees have one condition, and can then take exponential time.
+        if node.results[0] in self._uses.tested:
+            items = None
         if items and result.constant is None and all(map(self._integers.knows, items)):
             return self._tensor_of(build, items, len(result.shape))
         if node.kind == "onnx.Reshape":
@@ -115,7 +134,7 @@ class _Rewriter:
         made = build.int_list(*(self._integers.make(build, size) for size in sizes))
         assert build.like
         # Only 0 and 1 become a fill, which has a buffer of its own. IREE cannot size a fill inside a Concat.
-        if filler in (0, 1) and self._pasted.isdisjoint(build.like.results):
+        if filler in (0, 1) and self._uses.pasted.isdisjoint(build.like.results):
             name = "aten.ones" if filler else "aten.zeros"
             return build.torch(name, type, made, TORCH_DTYPES[dtype], None, None, None)
         return build.torch(
