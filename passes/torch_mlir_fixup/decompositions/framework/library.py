@@ -45,6 +45,11 @@ class Library:
     def names(self) -> set[str]:
         return {decomposition.name for decomposition in self._users_own + built_in()}
 
+    @property
+    def is_whole(self) -> bool:
+        """False under the flag of a single decomposition."""
+        return self._only is None
+
     def flags_that_run_once(self) -> list[str]:
         return [f"fixup-{name}" for name in _RUN_ONCE if name not in self._skipped]
 

@@ -69,9 +69,8 @@ class _Decomposer:
         given = [(old, new) for old, new in zip(node.results, expansion.results) if new]
         block = Block(nodes=expansion.nodes, outputs=[new for _, new in given])
         rewrite(block, self.replace)
-        for new_node in block.walk():
-            if new_node.is_onnx and new_node.op in (node.op, "onnx.Max", "onnx.Min"):
-                new_node.attrs[_FINAL] = "yes"
+        if self._unit.library.is_whole:
+            _mark_as_final(block, node)
         before += block.nodes
         made = set(block.nodes)
         replaced = {old: new for (old, _), new in zip(given, block.outputs)}
@@ -81,3 +80,9 @@ class _Decomposer:
                 new.fact = old.fact
             new.name = new.name or old.name
         return [replaced.get(old, old) for old in node.results]
+
+
+def _mark_as_final(replacement: Block, replaced: Node) -> None:
+    for node in replacement.walk():
+        if node.is_onnx and node.op in (replaced.op, "onnx.Max", "onnx.Min"):
+            node.attrs[_FINAL] = "yes"
