@@ -66,7 +66,9 @@ def failure_of(pipeline: str, tool: str, stderr: bytes, status: int) -> NativeFa
 
 def _unescaped(text: str) -> str:
     """MLIR prints a byte outside ASCII as a backslash and two hex digits."""
-    raw = re.sub(
-        rb"\\([0-9A-F]{2}|.)", lambda m: bytes.fromhex(m[1].decode()) if m[1][1:] else m[1], text.encode()
-    )
+
+    def unescape(match: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(match[1].decode()) if len(match[1]) == 2 else match[1]
+
+    raw = re.sub(rb"\\([0-9A-F]{2}|.)", unescape, text.encode())
     return raw.decode(errors="replace")

@@ -76,13 +76,14 @@ def dft(
             # Each frequency but the first and the middle one stands for its mirror image, too.
             index = arange(signal.size(-2))[:, None]
             signal = signal * op.Where((index == 0) | (2 * index == length), 1.0, 2.0).to(x.dtype)
-        result = _transformed(
-            _parts(signal), half if onesided and not inverse else length, length, bool(inverse)
-        )
+        outputs = half if onesided and not inverse else length
+        result = _transformed(_parts(signal), outputs, length, bool(inverse))
         return (result[..., :1] if is_to_real else result).move_axis(-2, known)
 
     default = 1 if current().build.opset < 20 else -2
-    chosen = number(axis_operand) if axis_operand is not None else default if axis is None else axis
+    chosen: Size = default if axis is None else axis
+    if axis_operand is not None:
+        chosen = number(axis_operand)
     # A negative axis counts the axis of the two parts.
     return as_declared(for_axis(where(chosen < 0, chosen + x.rank, chosen), x.rank - 1, compute))
 

@@ -74,7 +74,9 @@ def rotary_embedding(
     scale: float = 1.0,
 ) -> Tensor:
     width = rotary_embedding_dim or 2 * cos.size(1)
-    heads = x if x.rank == 4 else _by_head(x, num_heads if rotary_embedding_dim else x.size(2) // width)
+    heads = x
+    if x.rank != 4:
+        heads = _by_head(x, num_heads if rotary_embedding_dim else x.size(2) // width)
     if positions.rank < 2:
         positions = (positions.reshape() + arange(heads.size(2)))[None]
     keep_error((positions >= 0) & (positions < cos.size(0)), "its positions must lie within its tables")
@@ -255,18 +257,13 @@ def group_query_attention(
     if local_window_size >= 0:
         is_visible = is_visible & (places > own[:, :, None] - local_window_size)
     scores = op.Where(is_visible[:, None], scores, np.finfo(np.float32).min)
-    sink = (
-        along(head_sink.to("f32"), 1, 4)
-        if head_sink is not None
-        else tensor(0.0)
-        if smooth_softmax > 0
-        else None
-    )
-    weights = (
-        _softmax_with_sink(scores, sink)
-        .to(value.dtype)
-        .reshape(batch, kv_num_heads, group * length, capacity)
-    )
+    sink = None
+    if head_sink is not None:
+        sink = along(head_sink.to("f32"), 1, 4)
+    elif smooth_softmax > 0:
+        sink = tensor(0.0)
+    weights = _softmax_with_sink(scores, sink).to(value.dtype)
+    weights = weights.reshape(batch, kv_num_heads, group * length, capacity)
     return _merged((weights @ value).reshape(batch, num_heads, length, width)), key, value
 
 

@@ -65,9 +65,8 @@ def _diagonal(x: Tensor, names: list[str]) -> Term:
 
 def _summed(term: Term, needed: set[str]) -> Term:
     x, names = term
-    return x.sum([axis for axis, name in enumerate(names) if name not in needed]), [
-        name for name in names if name in needed
-    ]
+    axes = [axis for axis, name in enumerate(names) if name not in needed]
+    return x.sum(axes), [name for name in names if name in needed]
 
 
 def _contracted(left: Term, right: Term, needed: set[str]) -> Term:

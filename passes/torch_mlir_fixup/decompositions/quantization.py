@@ -85,7 +85,9 @@ def quantize_linear(
     saturate: int = 1,
     precision: int = 0,
 ) -> Tensor:
-    dtype = zero.dtype if zero is not None else FROM_ONNX[output_dtype] if output_dtype else "ui8"
+    dtype = FROM_ONNX[output_dtype] if output_dtype else "ui8"
+    if zero is not None:
+        dtype = zero.dtype
     if dtype in _LARGEST_FLOAT8 and saturate:
         largest = spread(scale, x, axis, block_size) * _LARGEST_FLOAT8[dtype]
         return op.QuantizeLinear(clamp(x, -largest, largest), scale, zero, **current().node.attrs)
@@ -106,9 +108,9 @@ def dequantize_linear(
 ) -> Tensor:
     x = unpacked(x)
     require(x.is_integer, f"it is of type {x.dtype}")
-    result = real(
-        x, spread(scale, x, axis, block_size), None if zero is None else spread(zero, x, axis, block_size)
-    )
+    scales = spread(scale, x, axis, block_size)
+    zeros = None if zero is None else spread(zero, x, axis, block_size)
+    result = real(x, scales, zeros)
     return result.to(FROM_ONNX[output_dtype] if output_dtype else scale.dtype)
 
 
@@ -119,11 +121,9 @@ def dynamic_quantize_linear(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def by_row(parameter: Tensor | None) -> Any:
-    return (
-        parameter[:, None]
-        if parameter is not None and parameter.rank == 1 and parameter.dims != (1,)
-        else parameter
-    )
+    if parameter is None or parameter.rank != 1 or parameter.dims == (1,):
+        return parameter
+    return parameter[:, None]
 
 
 @decomposes("MatMulInteger", because=_BECAUSE)

@@ -12,7 +12,9 @@ from torch_mlir_fixup.decompositions import decomposes, op, require
 @decomposes("Range", because="torch-mlir gives an empty range a negative length, and lacks 16-bit floats")
 def general_range(start: Tensor, limit: Tensor, step: Tensor, *, stash_type: int = 1) -> Tensor:
     require(not start.is_integer or step.constant is None, "it counts in constant whole steps")
-    dtype = "si64" if start.is_integer else "f64" if start.dtype == "f64" else "f32"
+    dtype = "si64"
+    if not start.is_integer:
+        dtype = "f64" if start.dtype == "f64" else "f32"
     first, last, stride = (x.reshape().to(dtype) for x in (start, limit, step))
     keep_error(stride != 0, "its step must not be 0")
     if start.is_integer:

@@ -13,6 +13,7 @@ from torch_mlir_fixup.decompositions.quantization import fake_quantized
 
 _BECAUSE = "torch-mlir ignores lengths, peepholes and clipping, and fails on dynamic sizes"
 _UNROLLED_STEPS = 4
+_RUNS_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 State = tuple[Tensor, ...]
 # From the projected input of one step and the state, the next state. The first of it is the output.
 Cell = Callable[[Tensor, State], State]
@@ -48,18 +49,15 @@ class _Layer:
         activation_alpha: Sequence[float] = (),
         activation_beta: Sequence[float] = (),
     ) -> None:
-        self._runs_backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}[
-            direction
-        ]
+        self._runs_backwards = _RUNS_BACKWARDS[direction]
         self._layout, self._clip, self._per_direction = layout, clip, len(defaults)
         supplies = [list(activation_alpha), list(activation_beta)]
         self._activations: list[tuple[str, tuple[float, ...]]] = []
         for name in activations or [*defaults] * len(self._runs_backwards):
             require(name.lower() in _ACTIVATIONS, f"it has the unknown activation '{name}'")
             wanted = zip(supplies, _ACTIVATIONS[name.lower()][1])
-            self._activations.append(
-                (name.lower(), tuple(given.pop(0) if given else d for given, d in wanted))
-            )
+            parameters = tuple(given.pop(0) if given else default for given, default in wanted)
+            self._activations.append((name.lower(), parameters))
 
     def activate(self, index: int, x: Tensor, clips: bool = True) -> Tensor:
         if clips and self._clip is not None:
@@ -114,9 +112,10 @@ class _Layer:
     def _in_running_order(self, x: Tensor) -> Tensor:
         if not any(self._runs_backwards):
             return x
-        return stack(
-            [flip(x[:, d], 0) if back else x[:, d] for d, back in enumerate(self._runs_backwards)], 1
-        )
+        sides = [
+            flip(x[:, side], 0) if back else x[:, side] for side, back in enumerate(self._runs_backwards)
+        ]
+        return stack(sides, 1)
 
 
 def _over_time(

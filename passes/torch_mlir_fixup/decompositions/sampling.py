@@ -37,9 +37,8 @@ def _sampled(x: Tensor, taps_by_axis: list[list[Tap]]) -> Tensor:
             places = places * x.size(axis) + op.Where(fits, position, 0).to("si64")
             weights, is_inside = weights * weight.to(x.dtype), is_inside & fits
         values = op.GatherElements(pixels, places[:, None].expand(1, x.size(1), 1), axis=2)
-        terms.append(
-            op.Where(is_inside[:, None], values * (weights[:, None] if weights.rank else weights), 0)
-        )
+        factors = weights[:, None] if weights.rank else weights
+        terms.append(op.Where(is_inside[:, None], values * factors, 0))
     return reduce(op.Add, terms)
 
 

@@ -50,7 +50,9 @@ def _keys(x: Tensor, largest: bool) -> Tensor:
     """An order with no ties to NaN, in which the wanted elements are the largest."""
     if x.is_integer:
         return x if largest else INTEGER_RANGES[x.dtype][0] + INTEGER_RANGES[x.dtype][1] - x
-    return op.Where(op.IsNaN(x), np.inf if largest else -np.inf, x if largest else x * -1)
+    if largest:
+        return op.Where(op.IsNaN(x), np.inf, x)
+    return op.Where(op.IsNaN(x), -np.inf, x * -1)
 
 
 @decomposes("Unique", because="torch-mlir cannot lower it")

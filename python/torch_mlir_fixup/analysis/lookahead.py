@@ -35,17 +35,16 @@ def may_part_ranks(a: Fact, b: Fact) -> bool:
     """Also true for two integer vectors that could give a later Reshape or Squeeze two ranks."""
     if ranks_differ(a, b):
         return True
-    if not (
-        isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype in INTEGER_RANGES and a.dtype != "i1"
-    ):
+    if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
+        return False
+    if a.dtype not in INTEGER_RANGES or a.dtype == "i1":
         return False
     if _has_short_dynamic_length(a) or _has_short_dynamic_length(b):
         return True
     if a.static_shape is None or b.static_shape is None or len(a.static_shape) > 1:
         return False
-    return a.shape != b.shape or (
-        a.constant is not None and b.constant is not None and a.integers != b.integers
-    )
+    are_constant = a.constant is not None and b.constant is not None
+    return a.shape != b.shape or (are_constant and a.integers != b.integers)
 
 
 def _has_short_dynamic_length(vector: Tensor) -> bool:

@@ -68,9 +68,8 @@ class LoopAnalysis:
             trips = 0
         elif not goes_on or dims.bounds(limit)[0] > MAX_SIZE:
             trips = dims.unknown((int(bool(runs)), max(min(dims.bounds(limit)[1], MAX_SIZE), 1)))
-        results = (initial if trips == 0 else carried) + self._stacked(
-            loop, inner.facts(loop.scan_yields), trips, widening.start
-        )
+        stacks = self._stacked(loop, inner.facts(loop.scan_yields), trips, widening.start)
+        results = (initial if trips == 0 else carried) + stacks
         evaluated = self._evaluate(loop, scope, initial, limit) if runs and self._walker.decide else None
         if evaluated:
             trips, results = evaluated
@@ -163,11 +162,8 @@ class LoopAnalysis:
             return None
         rows: list[list[Fact]] = []
         while len(rows) < limit:
-            if (
-                len(rows) == MAX_EVALUATED_TRIPS
-                or self._walker.steps_left <= 0
-                or not all(map(is_known, carried))
-            ):
+            is_over_budget = len(rows) == MAX_EVALUATED_TRIPS or self._walker.steps_left <= 0
+            if is_over_budget or not all(map(is_known, carried)):
                 return None
             inner = Scope(scope, speculate=True)
             try:
@@ -184,9 +180,9 @@ class LoopAnalysis:
                 break
         stacks = [_stack_constants(column) for column in zip(*rows)]
         known = carried + [stack for stack in stacks if stack]
-        return (
-            (len(rows), known) if len(known) == len(loop.node.results) and all(map(is_known, known)) else None
-        )
+        if len(known) != len(loop.node.results) or not all(map(is_known, known)):
+            return None
+        return len(rows), known
 
 
 def _size_of_rows(dim: Dim, trips: Dim, start: int) -> Dim:
@@ -219,8 +215,6 @@ def _stack_constants(column: tuple[Fact, ...]) -> Tensor | None:
     first = column[0]
     if not isinstance(first, Tensor) or not first.dtype or len({array.shape for array in arrays}) != 1:
         return None
-    return (
-        constant(first.dtype, np.stack(arrays))
-        if len(arrays) * arrays[0].size <= MAX_FOLDED_ELEMENTS
-        else None
-    )
+    if len(arrays) * arrays[0].size > MAX_FOLDED_ELEMENTS:
+        return None
+    return constant(first.dtype, np.stack(arrays))

@@ -39,9 +39,8 @@ def _input_symbols(condition: Dim) -> tuple[list[Symbol], list[int]]:
     """The symbols of the signature in a condition, and the numbers that they are compared with."""
     seen: set[Symbol] = set()
     offsets = [abs(part.offset) for part in _expressions(condition, seen) if isinstance(part, Expr)]
-    return sorted(s for s in seen if s.origin), [
-        n + step for n in offsets for step in (0, 1, -1) if n + step > 0
-    ]
+    numbers = [offset + step for offset in offsets for step in (0, 1, -1) if offset + step > 0]
+    return sorted(symbol for symbol in seen if symbol.origin), numbers
 
 
 def choices(condition: Dim) -> list[Choice]:
@@ -72,11 +71,8 @@ def upstream_inputs(function: Function, value: Value) -> list[Value]:
 def describe_origin(origin: Origin) -> str:
     if origin.axis is None:
         return f"the value of input '{origin.input}'"
-    return (
-        f"size {origin.axis}"
-        + (f" ('{origin.dim_name}')" if origin.dim_name else "")
-        + f" of input '{origin.input}'"
-    )
+    name = f" ('{origin.dim_name}')" if origin.dim_name else ""
+    return f"size {origin.axis}{name} of input '{origin.input}'"
 
 
 def describe_source(function: Function, condition: Value) -> str:
@@ -118,11 +114,10 @@ def sizing_flags(function: Function, value: Value) -> list[str]:
     for arg in upstream_inputs(function, value):
         if isinstance(arg.type, TensorType) and not arg.type.is_static:
             open_axes = [axis for axis, size in enumerate(arg.type.shape or ()) if not isinstance(size, int)]
-            flags.append(
-                _shape_flag(arg, dict.fromkeys(open_axes, 2))
-                if open_axes
-                else _flag("--input-shape", arg.name, "?,?")
-            )
+            if open_axes:
+                flags.append(_shape_flag(arg, dict.fromkeys(open_axes, 2)))
+            else:
+                flags.append(_flag("--input-shape", arg.name, "?,?"))
     return flags
 
 

@@ -88,9 +88,9 @@ def _is_vague(type: Type) -> bool:
 
 
 def _can_refine(node: Node) -> bool:
-    return node.op.startswith(("torch.aten.", "torch.prims.", "torch.prim.NumToTensor")) and (
-        is_in_place(node) or not has_own_effect(node)
-    )
+    if not node.op.startswith(("torch.aten.", "torch.prims.", "torch.prim.NumToTensor")):
+        return False
+    return is_in_place(node) or not has_own_effect(node)
 
 
 class _Probe:
@@ -123,16 +123,12 @@ class _Probe:
         """Stand-in for a value from before the run: a constant, a list, or a typed argument."""
         result = Value(type)
         if type == NONE or (producer and producer.op == "torch.constant.str"):
-            node = (
-                Node("torch.constant.none")
-                if type == NONE or not producer
-                else Node(producer.op, attrs=producer.attrs)
-            )
+            node = Node("torch.constant.none")
+            if type != NONE and producer:
+                node = Node(producer.op, attrs=producer.attrs)
         elif isinstance(fact, Scalar) and is_constant(fact) and type == type_of(fact):
-            node = Node(
-                f"torch.constant.{fact.kind}",
-                attrs={"value": bool(fact.value) if fact.kind == "bool" else fact.value},
-            )
+            number = bool(fact.value) if fact.kind == "bool" else fact.value
+            node = Node(f"torch.constant.{fact.kind}", attrs={"value": number})
         elif isinstance(fact, Sequence) and fact.items is not None and isinstance(type, ListType):
             node = Node(
                 "torch.prim.ListConstruct", [self._outside(item, type.element) for item in fact.items]

@@ -121,12 +121,8 @@ class Walker:
 
     def _plain(self, place: Place, scope: Scope) -> list[Fact]:
         node = place.node
-        call = Call(
-            node,
-            [scope[value] if value else None for value in node.operands],
-            self.function.opset,
-            scope.knowledge,
-        )
+        operands = [scope[value] if value else None for value in node.operands]
+        call = Call(node, operands, self.function.opset, scope.knowledge)
         try:
             facts = apply_rule(call)
         except Invalid:

@@ -140,11 +140,9 @@ class Builder:
         return carried + [self.onnx("Concat", *column, axis=0) for column in zip(*rows)]
 
     def _control(self, arg: Value, value: int) -> Value:
-        return (
-            self.literal(value)
-            if arg.type == INT
-            else self.array(np.full(arg.tensor.static_shape or (), value))
-        )
+        if arg.type == INT:
+            return self.literal(value)
+        return self.array(np.full(arg.tensor.static_shape or (), value))
 
     # Torch ops
 
@@ -190,9 +188,8 @@ class Builder:
         fact: Fact = value.fact
         if value.type.mutable != type.mutable:
             copied = TensorType(value.type.dtype, value.type.shape, type.mutable)
-            return self.cast(
-                self.torch("copy.to_tensor" if type.mutable else "copy.to_vtensor", copied, value), type
-            )
+            copy = "copy.to_tensor" if type.mutable else "copy.to_vtensor"
+            return self.cast(self.torch(copy, copied, value), type)
         result = self.torch("tensor_static_info_cast", type, value)
         result.fact = fact if isinstance(fact, Tensor) else result.fact
         return result

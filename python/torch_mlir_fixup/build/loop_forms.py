@@ -9,9 +9,9 @@ from __future__ import annotations
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
 from torch_mlir_fixup.facts.values import unknown_scalar
-from torch_mlir_fixup.ir.control import LoopView, literal_of
+from torch_mlir_fixup.ir.control import LoopView, first_dynamic_crossing, literal_of
 from torch_mlir_fixup.ir.edits import substitute
-from torch_mlir_fixup.ir.graph import Node, Value
+from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
 _FLAG = TensorType("i1", ())
@@ -45,12 +45,7 @@ def _passes_dynamic_sizes(loop: LoopView) -> bool:
     It loses those of an inner If or loop. And if a carried size turns out to equal another, it takes the
     wrong one for a kernel's extent, and skips work with no error.
     """
-    return any(
-        isinstance(result.type, TensorType) and not result.type.is_static
-        for node in (loop.node, *loop.body.walk())
-        if node.blocks
-        for result in node.results
-    )
+    return first_dynamic_crossing(Block(nodes=[loop.node])) is not None
 
 
 def _lacks_a_scalar(loop: LoopView) -> bool:

@@ -118,7 +118,9 @@ def _typed(fact: values.Fact) -> Value:
 
 
 def _parts(group: Any) -> list[Tensor]:
-    parts = [] if group is None else list(group) if isinstance(group, tuple | list) else [group]
+    if group is None:
+        return []
+    parts = list(group) if isinstance(group, tuple | list) else [group]
     if not all(isinstance(part, Tensor) for part in parts):
         raise InvalidOp("control flow can only pass a tensor, a tuple of tensors, or None")
     return parts

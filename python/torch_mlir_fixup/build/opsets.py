@@ -53,9 +53,9 @@ def _to_operands(*names: str, dtype: type = np.int64) -> Adapter:
         for value in given:
             operand = None if value is None else build.array(np.array(value, dtype))
             is_bound = dtype is np.float32 and node.op in ("onnx.Clip", "onnx.Pad")
-            node.operands.append(
-                build.onnx("CastLike", operand, node.operands[0]) if operand and is_bound else operand
-            )
+            if operand and is_bound:
+                operand = build.onnx("CastLike", operand, node.operands[0])
+            node.operands.append(operand)
 
     return adapter
 
@@ -147,9 +147,8 @@ def _batched_scan(node: Node, build: Builder) -> None:
         count = inside.onnx("Unsqueeze", outer.args[-1], [0])
         missing = inside.onnx("Sub", inside.onnx("Shape", sources[-1], end=1), count)
         sources[states:] = [inside.onnx("Slice", source, [0], count) for source in sources[states:]]
-    attrs = {
-        "scan_input_directions" if key == "directions" else key: value for key, value in node.attrs.items()
-    }
+    renamed = {"directions": "scan_input_directions"}
+    attrs = {renamed.get(key, key): value for key, value in node.attrs.items()}
     inner = inside.add("onnx.Scan", sources, [Value() for _ in node.results], **attrs)
     inner.blocks = node.blocks
     outer.outputs = list(inner.results)

@@ -158,7 +158,9 @@ class Tensor:
         return self if self.dtype == name else op.Cast(self, to=TO_ONNX[name])
 
     def reduce(self, name: str, axes: Axes = None, keepdims: bool = False) -> Tensor:
-        given = range(self.rank) if axes is None else [axes] if isinstance(axes, int) else axes
+        if isinstance(axes, int):
+            axes = [axes]
+        given = range(self.rank) if axes is None else axes
         chosen = sorted(axis % self.rank for axis in given)
         return emit(f"Reduce{name}", self, axes=chosen, keepdims=keepdims)[0] if chosen else self
 
@@ -216,8 +218,10 @@ class Tensor:
     def cut(self, axis: int, start: Size | None, end: Size | None, step: Size | None = None) -> Tensor:
         """`[start:end:step]` along one axis."""
         is_backwards = isinstance(step, int) and step < 0
-        start = start if start is not None else -1 if is_backwards else 0
-        end = end if end is not None else -INT64_MAX if is_backwards else INT64_MAX
+        if start is None:
+            start = -1 if is_backwards else 0
+        if end is None:
+            end = -INT64_MAX if is_backwards else INT64_MAX
         steps = vector([1 if step is None else step])
         return op.Slice(self, vector([start]), vector([end]), [axis % self.rank], steps)
 

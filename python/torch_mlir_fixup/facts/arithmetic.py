@@ -40,7 +40,9 @@ def _quotient_bounds(a: Bounds, b: Bounds) -> Bounds:
 
 
 def _select_bounds(condition: Bounds, a: Bounds, b: Bounds) -> Bounds:
-    return a if condition == (1, 1) else b if condition == (0, 0) else hull(a, b)
+    if condition == (1, 1):
+        return a
+    return b if condition == (0, 0) else hull(a, b)
 
 
 INTERVAL_RULES: dict[str, Callable[..., Bounds]] = {
@@ -65,7 +67,9 @@ def _derive(kind: str, *args: Dim) -> Dim:
     symbol = _interned.get((kind, *args))
     if symbol is None:
         parents = [parent for arg in args for parent in symbols(arg)]
-        numbers = args[1:] if kind == "select" else () if kind in _TRUTHS else args
+        numbers = () if kind in _TRUTHS else args
+        if kind == "select":
+            numbers = args[1:]
         symbol = Symbol(within, from_data=any(map(_may_be_data, numbers)))
         depth = 1 + max(parent.depth for parent in parents)
         if depth <= _MAX_DEPTH:
@@ -106,12 +110,16 @@ def less(a: Dim, b: Dim) -> Dim:
 
 def minimum(a: Dim, b: Dim) -> Dim:
     low, high = bounds(a - b)
-    return a if high <= 0 else b if low >= 0 else _derive("min", a, b)
+    if high <= 0:
+        return a
+    return b if low >= 0 else _derive("min", a, b)
 
 
 def maximum(a: Dim, b: Dim) -> Dim:
     low, high = bounds(a - b)
-    return b if high <= 0 else a if low >= 0 else _derive("max", a, b)
+    if high <= 0:
+        return b
+    return a if low >= 0 else _derive("max", a, b)
 
 
 def both(a: Dim, b: Dim) -> Dim:

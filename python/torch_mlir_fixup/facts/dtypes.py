@@ -55,5 +55,7 @@ INT64_MAX = INTEGER_RANGES["si64"][1]
 def byte_size(dtype: str, shape: tuple[int, ...]) -> int:
     """The length of a tensor's `raw_data`."""
     width = re.search(r"\d+", dtype)
-    bits = 8 if dtype == "i1" or not width else int(width[0]) * (2 if dtype.startswith("complex") else 1)
+    bits = 8 if dtype == "i1" or not width else int(width[0])
+    if dtype.startswith("complex"):
+        bits *= 2
     return (math.prod(shape) * bits + 7) // 8

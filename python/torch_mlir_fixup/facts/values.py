@@ -142,12 +142,10 @@ def unknown_sizes(rank: int | None) -> Shape | None:
 
 
 def unknown_scalar(kind: str) -> Scalar:
-    return Scalar(
-        kind,
-        None
-        if kind == "float"
-        else unknown(INTEGER_RANGES["i1" if kind == "bool" else "si64"], from_data=True),
-    )
+    if kind == "float":
+        return Scalar(kind, None)
+    within = INTEGER_RANGES["i1" if kind == "bool" else "si64"]
+    return Scalar(kind, unknown(within, from_data=True))
 
 
 def member(pattern: Pattern | None) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.ir.control import CONTROL_FLOW
-from torch_mlir_fixup.ir.graph import Node, Value
+from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import TensorType
 
 LIST_MUTATORS = {
@@ -59,9 +59,7 @@ def has_own_effect(node: Node) -> bool:
 
 
 def has_effect(node: Node) -> bool:
-    return has_own_effect(node) or any(
-        has_own_effect(inner) for block in node.blocks for inner in block.walk()
-    )
+    return any(map(has_own_effect, Block(nodes=[node]).walk()))
 
 
 def cannot_fail(node: Node) -> bool:

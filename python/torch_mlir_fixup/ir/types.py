@@ -84,7 +84,9 @@ _CONTAINER = re.compile(r"!torch\.(list|optional)<(.*)>")
 def parse_type(text: str) -> Type:
     if match := _TENSOR.fullmatch(text):
         value, sizes, dtype = match.groups()
-        shape = None if sizes is None else tuple(None if s == "?" else int(s) for s in sizes.split(",") if s)
+        shape = None
+        if sizes is not None:
+            shape = tuple(None if size == "?" else int(size) for size in sizes.split(",") if size)
         return TensorType(None if dtype == "unk" else dtype, shape, not value)
     if match := _CONTAINER.fullmatch(text):
         element = parse_type("!torch." + match[2].removeprefix("!torch."))
@@ -98,9 +100,8 @@ def fact_of(type: Type) -> Fact:
         case TensorType():
             return named_contents(member(_pattern(type)))
         case ListType(element):
-            return Sequence(
-                dims.unknown(), _pattern(element) if isinstance(element, TensorType) else ANY_TENSOR
-            )
+            pattern = _pattern(element) if isinstance(element, TensorType) else ANY_TENSOR
+            return Sequence(dims.unknown(), pattern)
         case OptionalType(element):
             return Maybe(dims.unknown((0, 1)), fact_of(element))
     if type in SCALAR_KINDS:
@@ -134,9 +135,8 @@ def type_of(fact: Fact | None) -> Type | None:
         case Tensor(dtype, None):
             return TensorType(dtype)
         case Tensor(dtype, tuple(shape)):
-            return TensorType(
-                dtype, tuple(dim if isinstance(dim, int) else dims.name_of(dim) for dim in shape)
-            )
+            sizes = [dim if isinstance(dim, int) else dims.name_of(dim) for dim in shape]
+            return TensorType(dtype, tuple(sizes))
         case Scalar(kind):
             return OtherType(f"!torch.{kind}")
         case Sequence(_, Pattern() as pattern):

@@ -33,9 +33,8 @@ def save_onnx(program: Program, path: Path) -> None:
             file.write(export_onnx(program).SerializeToString())
         return
     # A data file that exists may belong to the input, or to an older output that must stay whole.
-    names = (
-        path.with_name(f"{path.name}{f'.{number}' if number else ''}.data") for number in itertools.count()
-    )
+    numbers = itertools.chain([""], (f".{number}" for number in itertools.count(1)))
+    names = (path.with_name(f"{path.name}{number}.data") for number in numbers)
     data_path = next(name for name in names if not name.exists())
     with whole_file(path) as file, whole_file(data_path) as data:
         file.write(export_onnx(program, (data, data_path.name)).SerializeToString())
@@ -214,20 +213,16 @@ class _Exporter:
             if not node.results:
                 # ONNX has no If or Loop without a result, so it yields the sum of its checks.
                 nothing = Constant.of_array(np.zeros((), np.int64))
-                zero = (
+                if zero:
                     self._emit(inner, "Identity", [zero], _INT)
-                    if zero
-                    else self._emit(inner, "Constant", [], _INT, value=nothing)
-                )
+                else:
+                    self._emit(inner, "Constant", [], _INT, value=nothing)
                 inner.output.append(inner.value_info.pop())
         if node.results or not node.blocks:
             return None
         proto.output.append(token := self._value_names.fresh("checks"))
-        graph.value_info.append(
-            onnx.helper.make_value_info(
-                token, make_type(_INT if node.op == "onnx.If" else TensorType("si64", (None,)))
-            )
-        )
+        token_type = _INT if node.op == "onnx.If" else TensorType("si64", (None,))
+        graph.value_info.append(onnx.helper.make_value_info(token, make_type(token_type)))
         return self._emit(graph, "ReduceSum", [token], _INT, keepdims=0)
 
     def _tensor(self, constant: Constant, name: str) -> onnx.TensorProto:

@@ -63,9 +63,8 @@ def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
 def free_names(node: onnx.NodeProto) -> set[str]:
     names = set(node.input)
     for graph in (attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH):
-        used = {name for inner in graph.node for name in free_names(inner)} | {
-            info.name for info in graph.output
-        }
+        used = {name for inner in graph.node for name in free_names(inner)}
+        used.update(info.name for info in graph.output)
         local = {name for inner in graph.node for name in inner.output}
         names |= used - local - {info.name for info in graph.input} - {t.name for t in graph.initializer}
     return names

@@ -86,9 +86,9 @@ class TensorReader:
             )
         try:
             with path.open("rb") as file:
-                return memoryview(
-                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if path.stat().st_size else b""
-                )
+                if not path.stat().st_size:
+                    return memoryview(b"")
+                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         except OSError as error:
             raise FixupError(f"cannot read external data file {path}: {error.strerror}") from None
 

@@ -83,9 +83,9 @@ class Job:
     def _build(self) -> Result:
         args = self.args
         runner = Runner(REPAIR if self.format == ".onnx" else PIPELINE, self.options, self.format == ".vmfb")
-        parameters = (
-            Parameters(args.params_scope, args.num_elements_threshold) if args.externalize_params else None
-        )
+        parameters = None
+        if args.externalize_params:
+            parameters = Parameters(args.params_scope, args.num_elements_threshold)
         with self.terminal.stage(f"Reading {self.source.path.name}"):
             program = self.source.program()
         with self.terminal.stage("Repairing"):

@@ -59,9 +59,9 @@ class Source:
             _ = self._export
             return load_model(self._onnx_path)
         # The bytes of a named file are not kept, as they may be gigabytes.
-        return (
-            load_model(self.path) if self.path.suffix else parse_model(self._content, self.path, self._suffix)
-        )
+        if self.path.suffix:
+            return load_model(self.path)
+        return parse_model(self._content, self.path, self._suffix)
 
     def with_model(self, model: Any) -> Source:
         """A source that is read with the same flags, but holds this `ModelProto`."""

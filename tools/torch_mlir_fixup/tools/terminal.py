@@ -105,11 +105,8 @@ def _level(decisions: list[Decision], depth: int, group: bool) -> list[_Line]:
     alike: dict[object, list[Decision]] = {}
     for decision in (d for d in decisions if len(d.within) == depth):
         stands_alone = not group or decision.node in inside
-        key = (
-            id(decision)
-            if stands_alone
-            else (decision.op, decision.action, decision.proof, bool(decision.check))
-        )
+        kind = decision.op, decision.action, decision.proof, bool(decision.check)
+        key = id(decision) if stands_alone else kind
         alike.setdefault(key, []).append(decision)
 
     def parts(owner: str) -> list[_Line]:
@@ -132,14 +129,14 @@ def _decision(same: list[Decision], inside: list[_Line]) -> _Line:
         return _Line(
             f"{op} '{first.node}' {first.action}{side}{proof}", style, f": {first.reason}", checks + inside
         )
-    names = ", ".join(f"'{d.node}'" for d in same[:_NAMES_IN_A_GROUP]) + ", ..." * (
-        len(same) > _NAMES_IN_A_GROUP
-    )
+    names = ", ".join(f"'{d.node}'" for d in same[:_NAMES_IN_A_GROUP])
+    if len(same) > _NAMES_IN_A_GROUP:
+        names += ", ..."
     return _Line(f"{len(same)} x {op} {first.action}{proof}", style, f": {names}", checks)
 
 
 def _segment(segment: Segment) -> _Line:
     headline = f"{segment.name}: {segment.ops} ops to {segment.target}"
-    return _Line(
-        headline, "yellow" if segment.reason else "green", f": {segment.reason}" if segment.reason else ""
-    )
+    if segment.reason:
+        return _Line(headline, "yellow", f": {segment.reason}")
+    return _Line(headline, "green", "")

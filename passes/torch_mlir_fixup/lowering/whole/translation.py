@@ -22,7 +22,9 @@ def tensor_type(value: Value) -> TensorType:
         return TensorType(_SCALARS[value.type], ())
     if isinstance(value.type, TensorType) and value.type.is_static:
         return value.type
-    holder = value.producer.label if value.producer else f"'{value.name}'" if value.name else "a loop"
+    holder = f"'{value.name}'" if value.name else "a loop"
+    if value.producer:
+        holder = value.producer.label
     raise NoForm(f"{holder} has a value of type {value.type}, which is no tensor of static shape")
 
 

@@ -56,9 +56,10 @@ class _Conversion:
         appended = _appended_pieces(old)
         self._take_body()
         assert old.next_condition
-        self._body.outputs[0] = (
-            inside.literal(True) if self._is_counted else inside.boolean(old.next_condition)
-        )
+        if self._is_counted:
+            self._body.outputs[0] = inside.literal(True)
+        else:
+            self._body.outputs[0] = inside.boolean(old.next_condition)
         finishers: list[Callable[[], Value]] = []
         for index, (initial, arg, yielded) in enumerate(
             zip(old.initial, old.carried_args, old.carried_yields)
@@ -79,11 +80,9 @@ class _Conversion:
 
     def _integer(self, tensor: Value) -> Value:
         known = single_integer(tensor.fact)
-        return (
-            self._outside.literal(known)
-            if isinstance(known, int)
-            else self._outside.torch("aten.item", INT, tensor)
-        )
+        if isinstance(known, int):
+            return self._outside.literal(known)
+        return self._outside.torch("aten.item", INT, tensor)
 
     def _take_body(self) -> None:
         old, inside = self._old, self._inside
@@ -156,9 +155,9 @@ class _Conversion:
         first = outside.literal(filled) if preallocated else outside.torch("aten.size.int", INT, initial, 0)
         whole = self._carry(initial, append, _typed(initial.type if preallocated else vector))
         length = self._carry(first, lambda _: end, used)
-        return lambda: (
-            whole if preallocated else outside.torch("aten.slice.Tensor", vector, whole, 0, 0, length, 1)
-        )
+        if preallocated:
+            return lambda: whole
+        return lambda: outside.torch("aten.slice.Tensor", vector, whole, 0, 0, length, 1)
 
     def _stack(self, item: Value, result: Value) -> Callable[[], Value]:
         outside, inside, fact = self._outside, self._inside, item.tensor
@@ -169,11 +168,9 @@ class _Conversion:
         wants_fixed = trips <= MAX_FLATTENED_TRIPS or self._unit.options.fixed_buffers
         preallocated = trips > 0 and wants_fixed and fact.static_shape is not None
         capacity = trips * math.prod(fact.static_shape or ()) if preallocated else 0
-        piece = (
-            inside.torch("aten.flatten.using_ints", _flat_type(item), item, 0, -1)
-            if len(fact.shape) != 1
-            else item
-        )
+        piece = item
+        if len(fact.shape) != 1:
+            piece = inside.torch("aten.flatten.using_ints", _flat_type(item), item, 0, -1)
         flat = self._accumulate(outside.zeros(fact.dtype, [capacity]), piece, preallocated)
         sizes: list[Value | int] = [
             self._carry(outside.literal(0), lambda count: inside.torch("aten.add.int", INT, count, 1))

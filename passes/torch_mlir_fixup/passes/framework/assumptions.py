@@ -38,9 +38,8 @@ def parse_size(text: object, where: str) -> int | None:
 def parse_shape(given: str | Iterable[int | None], where: str) -> tuple[int | None, ...]:
     if isinstance(given, str):
         inner = given.strip().strip("[]()").strip().removesuffix(",")
-        return (
-            tuple(parse_size(word, where) for word in re.split(r"\s*[,xX×]\s*|\s+", inner)) if inner else ()
-        )
+        words = re.split(r"\s*[,xX×]\s*|\s+", inner) if inner else []
+        return tuple(parse_size(word, where) for word in words)
     if not isinstance(given, Iterable):
         raise FixupError(f"{where}: that is no shape; write a list of sizes")
     return tuple(parse_size(size, where) for size in given)

@@ -56,11 +56,9 @@ def _check_carried(unit: Unit, loop: LoopView) -> None:
             after = unit.findings.first_yields.get(loop.node, [])[index:]
             if after and isinstance(after[0], Tensor) and after[0].shape is None:
                 continue
-            found = (
-                f"and {describe(after[0])} after the first"
-                if after and ranks_differ(after[0], initial.fact)
-                else "and changes later"
-            )
+            found = "and changes later"
+            if after and ranks_differ(after[0], initial.fact):
+                found = f"and {describe(after[0])} after the first"
             raise Refusal(
                 f"cannot repair {loop.node.label}: carried value {index} changes its rank between trips\n"
                 f"  it is {describe(initial.fact)} before the first trip, {found}\n"
@@ -90,12 +88,9 @@ def _rank_advice(unit: Unit, value: Value) -> str:
     if not value.producer:
         flag = " ".join(sizing_flags(unit.function, value)) or "--input-shape"
         return f"the rank is lost at '{value.name}'; state it with {flag}"
-    flags = [
-        flag
-        for operand in value.producer.operands[::-1]
-        if operand
-        for flag in sizing_flags(unit.function, operand)
-    ]
+    flags = []
+    for operand in filter(None, reversed(value.producer.operands)):
+        flags += sizing_flags(unit.function, operand)
     fix = "freeze its operands with --input-value, or declare its type in the model"
     fix = f"fix the sizes it depends on, such as {flags[0]}" if flags else fix
     return f"the rank is lost at {value.producer.label}; {fix}"

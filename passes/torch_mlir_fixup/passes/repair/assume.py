@@ -126,17 +126,15 @@ def _narrowed(type: Type, shape: tuple[int | None, ...], sizes: dict[str, int], 
             raise _contradiction(where, type)
         if new is not None and isinstance(old, str):
             sizes.setdefault(old, new)
-    return replace(
-        type, shape=tuple(old if new is None else new for old, new in zip(type.shape or shape, shape))
-    )
+    narrowed = tuple(old if new is None else new for old, new in zip(type.shape or shape, shape))
+    return replace(type, shape=narrowed)
 
 
 def _with_sizes(type: Type, sizes: dict[str, int]) -> Type:
     if not isinstance(type, TensorType) or type.shape is None:
         return type
-    return replace(
-        type, shape=tuple(sizes.get(size, size) if isinstance(size, str) else size for size in type.shape)
-    )
+    shape = tuple(sizes.get(size, size) if isinstance(size, str) else size for size in type.shape)
+    return replace(type, shape=shape)
 
 
 def _frozen_value(arg: Value, type: Type, given: Any, sizes: dict[str, int]) -> Array | None:

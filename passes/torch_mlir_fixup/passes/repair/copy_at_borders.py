@@ -73,9 +73,8 @@ class _Border:
         position = self._block.nodes.index(self._node)
         if not self._lies_in(initial, _defined_in(Block(nodes=self._block.nodes[:position]))):
             return False
-        later = [
-            value for node in self._block.nodes[position:] for value in node.reads()
-        ] + self._block.outputs
+        later = [value for node in self._block.nodes[position:] for value in node.reads()]
+        later += self._block.outputs
         later.remove(initial)
         return set(self._aliases.of(initial)).isdisjoint(later)
 

@@ -66,12 +66,10 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
             build.negated(_starts(loop, build)),
             f"it must make no trips, because {verdict.reason}",
         )
-    unit.record(
-        node,
-        "removed",
-        verdict.reason if verdict else "it makes no trips",
-        proof=verdict.proof if verdict else None,
-    )
+    if verdict:
+        unit.record(node, "removed", verdict.reason, proof=verdict.proof)
+    else:
+        unit.record(node, "removed", "it makes no trips")
     return loop.initial + empties
 
 
@@ -79,10 +77,8 @@ def _starts(loop: LoopView, build: Builder) -> Value:
     if not loop.node.is_onnx:
         positive = build.torch("aten.gt.int", BOOL, loop.limit, 0)
         return build.torch("aten.__and__.bool", BOOL, positive, loop.condition)
-    limit = (
-        build.size(loop.scan_inputs[0], loop.scan_option("scan_input_axes", 0))
-        if loop.is_scan
-        else loop.limit
-    )
+    limit = loop.limit
+    if loop.is_scan:
+        limit = build.size(loop.scan_inputs[0], loop.scan_option("scan_input_axes", 0))
     positive = build.onnx("Greater", limit or 1, 0)
     return build.onnx("And", positive, loop.condition) if loop.condition else positive

@@ -36,8 +36,7 @@ def _correct(node: Node, build: Builder) -> list[Value] | Declined:
 
 def _is_negative(build: Builder, value: Value) -> Value:
     if not isinstance(value.type, TensorType):
-        value = build.torch(
-            "prim.NumToTensor.Scalar", TensorType("si64" if value.type == INT else "f64", ()), value
-        )
+        dtype = "si64" if value.type == INT else "f64"
+        value = build.torch("prim.NumToTensor.Scalar", TensorType(dtype, ()), value)
     assert isinstance(value.type, TensorType)
     return build.torch("aten.lt.Scalar", TensorType("i1", value.type.shape), value, 0)

@@ -32,7 +32,11 @@ def apply_rule(call: Call) -> list[Fact]:
             found = infer_with_schema(call)
     except (TypeError, ValueError, LookupError, AttributeError, ZeroDivisionError) as error:
         raise FixupError(f"{node.label} has malformed operands or attributes: {error}") from error
-    facts: list[Fact] = list(found) if isinstance(found, list) else [found] if found else []
+    facts: list[Fact] = []
+    if isinstance(found, list):
+        facts += found
+    elif found:
+        facts.append(found)
     for index, fact in enumerate(facts):
         if isinstance(fact, Tensor):
             facts[index] = Tensor(fact.dtype, None) if (fact.rank or 0) > MAX_RANK else named_contents(fact)

@@ -32,12 +32,15 @@ from torch_mlir_fixup.limits import MAX_FOLDED_ELEMENTS
 
 def _truncating_div(a: Dim, b: Dim) -> Dim | None:
     if isinstance(a, int) and isinstance(b, int):
-        return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1) if b else None
+        sign = 1 if (a < 0) == (b < 0) else -1
+        return sign * (abs(a) // abs(b)) if b else None
     return ar.floor_div(a, b) if bounds(a)[0] >= 0 else None
 
 
 def _mod(a: Dim, b: Dim) -> Dim | None:
-    return (a % b if b else None) if isinstance(a, int) and isinstance(b, int) else ar.mod(a, b)
+    if isinstance(a, int) and isinstance(b, int):
+        return a % b if b else None
+    return ar.mod(a, b)
 
 
 def _fmod(a: Dim, b: Dim) -> Dim | None:
@@ -124,7 +127,8 @@ def broadcast(call: Call, a: Shape, b: Shape) -> Shape:
             raise call.invalid(f"cannot broadcast {describe(Tensor('', a))} with {describe(Tensor('', b))}")
         else:
             # Either may be 1, so two unknown sizes give neither of them.
-            result.append(x if isinstance(x, int) else y if isinstance(y, int) else ar.stretched(x, y))
+            static = [size for size in (x, y) if isinstance(size, int)]
+            result.append(static[0] if static else ar.stretched(x, y))
     return tuple(result)
 
 
@@ -184,9 +188,9 @@ def _cast(call: Call) -> Fact:
     if (items := source.integers) is not None and dtype in INTEGER_RANGES:
         if dtype == "si32" and all(map(_is_one_size, items)):
             return of_integers(dtype, source.data.shape, items, are_sizes=True)
-        return of_integers(
-            dtype, source.data.shape, [1 - ar.equal(x, 0) if dtype == "i1" else x for x in items]
-        )
+        if dtype == "i1":
+            items = [1 - ar.equal(item, 0) for item in items]
+        return of_integers(dtype, source.data.shape, items)
     if source.constant is not None and _cast_is_defined(source.constant, dtype):
         with np.errstate(all="ignore"):
             return constant(dtype, source.constant.astype(TO_NUMPY[dtype]))
@@ -269,7 +273,9 @@ def _loss(call: Call) -> list[Fact]:
     """onnxruntime gives a loss for each label, even if there are more rows of scores."""
     scores, labels = call.tensor(0), call.tensor(1)
     reduction = call.node.attrs.get("reduction", "mean")
-    shape = labels.shape if reduction == "none" else () if reduction in ("mean", "sum") else None
+    shape: Shape | None = () if reduction in ("mean", "sum") else None
+    if reduction == "none":
+        shape = labels.shape
     if reduction == "none" and call.given(2) and call.tensor(2).rank != 1:
         shape = None
     return [Tensor(scores.dtype, shape), Tensor(scores.dtype, scores.shape)]

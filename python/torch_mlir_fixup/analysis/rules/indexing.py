@@ -96,12 +96,8 @@ def _clamped(index: Dim, size: Dim, low: int, high: Dim) -> Dim:
 
 def _sliced_size(size: Dim, start: Dim | None, end: Dim | None, step: Dim | None) -> Dim:
     # With a negative step, onnxruntime reads the largest integers as "to the first element".
-    if (
-        start is None
-        or end is None
-        or not isinstance(step, int)
-        or (step < 0 and bounds(end)[1] >= 2**31 - 1)
-    ):
+    is_open_backwards = isinstance(step, int) and step < 0 and end is not None and bounds(end)[1] >= 2**31 - 1
+    if start is None or end is None or not isinstance(step, int) or is_open_backwards:
         return unknown((0, bounds(size)[1]))
     if step > 0:
         # onnxruntime reads the largest 32-bit integer as "to the end", too.
@@ -116,14 +112,15 @@ def _slice(call: Call) -> Fact:
     source, starts, ends = call.tensor(0), call.vector(1), call.vector(2)
     if source.shape is None:
         return Tensor(source.dtype, None)
-    given = call.constants(3) if call.given(3) else None if starts is None else list(range(len(starts)))
+    given = None if starts is None else list(range(len(starts)))
+    if call.given(3):
+        given = call.constants(3)
     if given is None:
         return Tensor(source.dtype, unknown_sizes(source.rank))
     axes, blank = call.axes(given, len(source.shape)), [None] * len(given)
     steps = call.vector(4) if call.given(4) else [1] * len(axes)
-    if any(items is not None and len(items) != len(axes) for items in (starts, ends, steps)) or 0 in (
-        steps or ()
-    ):
+    lengths_differ = any(items is not None and len(items) != len(axes) for items in (starts, ends, steps))
+    if lengths_differ or 0 in (steps or ()):
         raise call.invalid("has a step of 0, or bounds and axes of different lengths")
     shape, cuts = source.shape, []
     for axis, start, end, step in zip(axes, starts or blank, ends or blank, steps or blank):
@@ -176,9 +173,8 @@ def _pad(call: Call) -> Fact | None:
         raise call.invalid(f"rejects {describe(source)}: it has {len(pads)} pads")
     shape = source.shape
     for axis, before, after in zip(call.axes(given, rank), pads, pads[len(given) :]):
-        shape = replace(
-            shape, axis, ar.as_size(None if before is None or after is None else shape[axis] + before + after)
-        )
+        size = None if before is None or after is None else shape[axis] + before + after
+        shape = replace(shape, axis, ar.as_size(size))
     return Tensor(source.dtype, shape)
 
 

@@ -83,12 +83,10 @@ def _reshape(call: Call) -> Fact:
     rest: Dim | None = None
     if source.shape is not None and missing <= 1:
         total = ar.product(source.shape)
-        if (
-            isinstance(total, int)
-            and isinstance(known, int)
-            and (total % known if missing and known else total - known)
-        ):
-            raise call.invalid(f"cannot give {describe(source)} the sizes {target}")
+        if isinstance(total, int) and isinstance(known, int):
+            left_over = total % known if missing and known else total - known
+            if left_over:
+                raise call.invalid(f"cannot give {describe(source)} the sizes {target}")
         # Where the other sizes multiply to 0, only -1 is an error; any other size could stand there.
         if missing and (-1 in target or bounds(known)[0] > 0):
             rest = exact_quotient(total, known)
@@ -184,9 +182,9 @@ def _tile(call: Call) -> Fact:
         raise call.invalid(f"rejects {describe(source)}: it has {len(repeats)} repeats")
     shape = tuple(dim * count for dim, count in zip(source.shape, repeats))
     counts = call.constants(1)
-    return (
-        moved(source, shape, lambda data, _: np.tile(data, counts)) if counts else Tensor(source.dtype, shape)
-    )
+    if not counts:
+        return Tensor(source.dtype, shape)
+    return moved(source, shape, lambda data, _: np.tile(data, counts))
 
 
 @rule("ConstantOfShape")

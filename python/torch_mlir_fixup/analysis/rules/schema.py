@@ -59,7 +59,8 @@ def infer_with_schema(call: Call) -> list[Fact] | None:
     for result in results:
         dtype, written = result or (None, None)
         found = tuple(s if isinstance(s, int) else by_name.get(s) or dims.unknown() for s in written or ())
-        facts.append(Tensor(dtype, None if written is None else found) if result else UNKNOWN)
+        tensor = Tensor(dtype, None if written is None else found)
+        facts.append(tensor if result else UNKNOWN)
     return with_evaluated_contents(call, facts)
 
 
@@ -139,9 +140,7 @@ def with_evaluated_contents(call: Call, facts: list[Fact]) -> list[Fact]:
     except Exception:  # The evaluator raises whatever NumPy does; the contents then stay unknown.
         return facts
     data = np.asarray(data, TO_NUMPY[result.dtype])
-    agrees = (
-        result.static_shape == data.shape if result.static_shape is not None else data.ndim == result.rank
-    )
+    agrees = data.ndim == result.rank and result.static_shape in (None, data.shape)
     is_usable = agrees and data.size <= MAX_FOLDED_ELEMENTS and np.isfinite(data).all()
     return [constant(result.dtype, data)] if is_usable else facts
 

@@ -106,10 +106,10 @@ def _integer_op(call: Call) -> Fact | None:
 @rule(*_ON_FLOATS, prefix="torch.")
 def _float_op(call: Call) -> Fact | None:
     numbers = [fact.value for fact in call.facts if isinstance(fact, Scalar) and is_constant(fact)]
+    if len(numbers) != len(call.facts):
+        return None
     try:
-        return (
-            _scalar(call, _ON_FLOATS[call.node.op[6:]](*numbers)) if len(numbers) == len(call.facts) else None
-        )
+        return _scalar(call, _ON_FLOATS[call.node.op[6:]](*numbers))
     except (ArithmeticError, ValueError):
         return None
 
@@ -202,7 +202,9 @@ def _derefine(call: Call) -> Fact | None:
 @rule("unchecked_cast", prefix=_PRIM)
 def _unchecked_cast(call: Call) -> Fact | None:
     source = call.facts[0]
-    return source.content if isinstance(source, Maybe) else source if isinstance(source, Tensor) else None
+    if isinstance(source, Maybe):
+        return source.content
+    return source if isinstance(source, Tensor) else None
 
 
 @rule("__is__", "__isnot__", prefix=_ATEN)

@@ -114,9 +114,8 @@ def _inferred_types(model: onnx.ModelProto) -> dict[str, list[int | None]]:
         graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError, RuntimeError):
         graph = model.graph
-    return {
-        info.name: [
-            dim.dim_value if dim.HasField("dim_value") else None for dim in info.type.tensor_type.shape.dim
-        ]
-        for info in (*graph.value_info, *graph.output)
-    }
+    shapes = {}
+    for info in (*graph.value_info, *graph.output):
+        sizes = info.type.tensor_type.shape.dim
+        shapes[info.name] = [dim.dim_value if dim.HasField("dim_value") else None for dim in sizes]
+    return shapes

@@ -34,7 +34,9 @@ class Command:
         """Remove an option, and return its value. `default` stands for the bare flag."""
         values = [value for key, value in self.options if key == name]
         self.options = [option for option in self.options if option[0] != name]
-        return None if not values else default if values[-1] is None else values[-1]
+        if not values:
+            return None
+        return default if values[-1] is None else values[-1]
 
 
 def parse_command(argv: list[str]) -> Command:
@@ -48,7 +50,9 @@ def parse_command(argv: list[str]) -> Command:
             inputs.append(word)
             continue
         name, equals, text = word.lstrip("-").partition("=")
-        value = text if equals else next(words, None) if name in with_value else None
+        value = text if equals else None
+        if not equals and name in with_value:
+            value = next(words, None)
         if value is None and name in with_value:
             raise FixupError(f"{word} needs a value")
         if _OURS.match(name):
@@ -109,12 +113,8 @@ def _pipeline_steps(
         elif nested and _OURS.search(element):
             yield from _pipeline_steps(nested[2], (*anchors, nested[1]), shared)
         else:
-            yield (
-                "--pass-pipeline="
-                + "".join(f"{anchor}(" for anchor in anchors)
-                + element
-                + ")" * len(anchors)
-            )
+            opening, closing = "".join(f"{anchor}(" for anchor in anchors), ")" * len(anchors)
+            yield f"--pass-pipeline={opening}{element}{closing}"
 
 
 def _make_pass(name: str, text: str, shared: dict[str, list[str]]) -> Runner:

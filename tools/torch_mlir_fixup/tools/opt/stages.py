@@ -137,9 +137,9 @@ class _Job:
 
     def _fail(self, error: FixupError) -> None:
         location = getattr(error, "location", None)
-        line, column = (
-            (location.start_line, location.start_col) if isinstance(location, ir.FileLineColLoc) else (0, 0)
-        )
+        line = column = 0
+        if isinstance(location, ir.FileLineColLoc):
+            line, column = location.start_line, location.start_col
         self.succeeded = False
         self._emitted.append(Diagnostic(line, "error", str(error)))
         if not self._verify:

@@ -72,9 +72,8 @@ class _Lowering:
 
         def form_of(fact: Fact) -> Form:
             if isinstance(fact, Maybe):
-                return Flagged(
-                    part(fact_of(TensorType("i1", ()))), form_of(fact.content) if fact.content else None
-                )
+                present = part(fact_of(TensorType("i1", ())))
+                return Flagged(present, form_of(fact.content) if fact.content else None)
             if not isinstance(fact, Sequence):
                 return part(fact)
             if fact.items is not None:
@@ -110,20 +109,17 @@ class _Lowering:
             yield form
         else:
             assert isinstance(fact, Tensor)
-            yield build.zeros(
-                fact.dtype or "f32", [dim if isinstance(dim, int) else 0 for dim in fact.shape or ()]
-            )
+            sizes = [dim if isinstance(dim, int) else 0 for dim in fact.shape or ()]
+            yield build.zeros(fact.dtype or "f32", sizes)
 
     def _spread(self, build: Builder, values: list[Value], like: list[Value]) -> list[Value]:
-        return [
-            part
-            for value, border in zip(values, like)
-            for part in (
-                self._parts(build, self._forms[value], border.fact, value)
-                if value in self._layouts
-                else [value]
-            )
-        ]
+        parts: list[Value] = []
+        for value, border in zip(values, like):
+            if value in self._layouts:
+                parts += self._parts(build, self._forms[value], border.fact, value)
+            else:
+                parts.append(value)
+        return parts
 
     def _lower_borders(self, node: Node, build: Builder) -> None:
         self._unit.record(node, "unpacked", "its sequences and optionals became tensors and flags")
@@ -138,16 +134,13 @@ class _Lowering:
             return
         loop = LoopView(node)
         args = loop.carried_args
-        loop.set_carried(
-            self._spread(build, loop.initial, args),
-            [part for arg in args for part in self._arg_parts[arg]],
-            self._spread(build.within(loop.body.nodes), loop.carried_yields, args),
-            [
-                part
-                for result, arg in zip(loop.carried_results, args)
-                for part in self._define(result, arg.fact)
-            ],
-        )
+        initial = self._spread(build, loop.initial, args)
+        arg_parts = [part for arg in args for part in self._arg_parts[arg]]
+        yields = self._spread(build.within(loop.body.nodes), loop.carried_yields, args)
+        results: list[Value] = []
+        for result, arg in zip(loop.carried_results, args):
+            results += self._define(result, arg.fact)
+        loop.set_carried(initial, arg_parts, yields, results)
 
     # Changing between forms
 
@@ -223,13 +216,11 @@ class _Lowering:
         items = [node.operand(1)] if inserts else []
         fact = owner.fact
         assert isinstance(fact, Sequence)
-        known = single_integer(given.fact) if given else fact.length if inserts else -1
+        end = fact.length if inserts else -1
+        known = single_integer(given.fact) if given else end
         reads_one_item = node.op == "onnx.SequenceAt"
-        if (
-            fact.items is not None
-            and isinstance(known, int)
-            and (isinstance(form, list) or not reads_one_item)
-        ):
+        wants_list = isinstance(form, list) or not reads_one_item
+        if fact.items is not None and isinstance(known, int) and wants_list:
             listed = self._listed(build, form, len(fact.items))
             if reads_one_item:
                 return listed[known]
@@ -240,9 +231,8 @@ class _Lowering:
             position = self._position(node, build, given, self._count(build, form), inserts)
         if node.op == "onnx.SequenceAt":
             assert position
-            return (form if isinstance(form, Sliced) else self._packed(build, form, owner)).at(
-                build, position
-            )
+            source = form if isinstance(form, Sliced) else self._packed(build, form, owner)
+            return source.at(build, position)
         return self._packed(build, form, owner).splice(build, position, not inserts, items)
 
     def _position(
@@ -251,11 +241,10 @@ class _Lowering:
         if given and given.tensor.shape not in ((), (1,)):
             # onnxruntime reads the first element, however many there are.
             given = build.onnx("Gather", build.onnx("Reshape", given, [-1]), 0)
-        position = (
-            build.onnx("Reshape", build.onnx("Cast", given, to=TO_ONNX["si64"]), [1])
-            if given
-            else vector(build, -1)
-        )
+        if given:
+            position = build.onnx("Reshape", build.onnx("Cast", given, to=TO_ONNX["si64"]), [1])
+        else:
+            position = vector(build, -1)
         position = build.onnx(
             "Where", build.onnx("Less", position, 0), build.onnx("Add", position, count), position
         )
@@ -271,11 +260,9 @@ class _Lowering:
         assert isinstance(fact, Sequence)
         if fact.items is not None:
             items = self._listed(build, form, len(fact.items))
-            return build.onnx(
-                "Concat",
-                *(build.onnx("Unsqueeze", item, [axis]) if stacked else item for item in items),
-                axis=axis,
-            )
+            if stacked:
+                items = [build.onnx("Unsqueeze", item, [axis]) for item in items]
+            return build.onnx("Concat", *items, axis=axis)
         packed = self._packed(build, form, owner)
         axis %= len(packed.layout.shape) + stacked
         if node in self._unit.findings.unproven:

@@ -54,9 +54,10 @@ class Packed:
                 return build.zeros(dtype, [0])
             return build.onnx("Concat", *parts, axis=0) if parts[1:] else parts[0]
 
-        flats = [
-            _flat(build, build.move_axis(item, layout.axis, 0) if layout.shape else item) for item in items
-        ]
+        flats = []
+        for item in items:
+            stored = build.move_axis(item, layout.axis, 0) if layout.shape else item
+            flats.append(_flat(build, stored))
         axes = [axis for axis, size in enumerate(layout.shape) if size is None]
         sizes = {axis: joined([build.size(item, axis) for item in items], "si64") for axis in axes}
         return Packed(layout, joined(flats, layout.dtype), vector(build, len(items)), sizes)
@@ -74,11 +75,9 @@ class Packed:
 
     def _offset(self, build: Builder, position: Value) -> Value:
         static = vector(build, int(np.prod([size for size in self.layout.shape if size is not None])))
-        before = (
-            _sum_before(build, _product(build, list(self.sizes.values())), position)
-            if self.sizes
-            else position
-        )
+        before = position
+        if self.sizes:
+            before = _sum_before(build, _product(build, list(self.sizes.values())), position)
         return build.onnx("Mul", before, static)
 
     def at(self, build: Builder, position: Value) -> Value:
@@ -116,11 +115,10 @@ class Packed:
         layout = self.layout
         shape = self._shape_at(build, vector(build, 0))
         if not stacked and axis == layout.axis:
-            total = (
-                build.reduce("ReduceSum", self.sizes[axis], [0])
-                if axis in self.sizes
-                else build.onnx("Mul", self.count, shape[0])
-            )
+            if axis in self.sizes:
+                total = build.reduce("ReduceSum", self.sizes[axis], [0])
+            else:
+                total = build.onnx("Mul", self.count, shape[0])
             return build.move_axis(_reshape(build, self.data, [total, *shape[1:]]), 0, axis)
         stack = _reshape(build, self.data, [self.count, *shape])
         stack = build.move_axis(build.move_axis(stack, 1, layout.axis + 1) if shape else stack, 0, axis)
@@ -153,9 +151,8 @@ class Sliced:
 
     def at(self, build: Builder, position: Value) -> Value:
         if self.split is None:
-            return build.onnx(
-                "Gather", self.source, position if self.keep_axis else build.scalar(position), axis=self.axis
-            )
+            index = position if self.keep_axis else build.scalar(position)
+            return build.onnx("Gather", self.source, index, axis=self.axis)
         if self.piece:
             # Unlike a Slice, this has a static size.
             indices = build.onnx(
@@ -173,13 +170,14 @@ class Sliced:
         axes = [axis for axis in range(source.tensor.rank or 0) if self.keep_axis or axis != self.axis]
         order = list(dict.fromkeys([self.axis, *axes[layout.axis : layout.axis + 1], *axes]))
         stored = source if order == sorted(order) else build.onnx("Transpose", source, perm=tuple(order))
-        sizes = {
-            index: self._lengths(build, count)
-            if axis == self.axis
-            else build.onnx("Expand", build.size(source, axis), count)
-            for index, axis in enumerate(axes)
-            if layout.shape[index] is None
-        }
+        sizes = {}
+        for index, axis in enumerate(axes):
+            if layout.shape[index] is not None:
+                continue
+            if axis == self.axis:
+                sizes[index] = self._lengths(build, count)
+            else:
+                sizes[index] = build.onnx("Expand", build.size(source, axis), count)
         return Packed(layout, _flat(build, stored), count, sizes)
 
     def _lengths(self, build: Builder, count: Value) -> Value:

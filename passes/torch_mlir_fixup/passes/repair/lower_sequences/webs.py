@@ -76,17 +76,12 @@ def _needs_packing(web: list[Value], nodes: list[Node]) -> bool:
         if node.op.startswith(("onnx.SequenceI", "onnx.SequenceA", "onnx.SequenceEr"))
     ]
     sequences = [fact for value in web if (fact := sequence_fact(value.fact))]
-    unknown_content = any(
-        isinstance(v.fact, Maybe)
-        and v.fact.present != 0
-        and not isinstance(v.fact.content, Tensor | Sequence)
-        for v in web
-    )
-    return (
-        unknown_content
-        or any(s.items is None for s in sequences)
-        or any(p and p.tensor.constant is None for p in positions)
-    )
+    optionals = [value.fact for value in web if isinstance(value.fact, Maybe)]
+    if any(fact.present != 0 and not isinstance(fact.content, Tensor | Sequence) for fact in optionals):
+        return True
+    if any(sequence.items is None for sequence in sequences):
+        return True
+    return any(position and position.tensor.constant is None for position in positions)
 
 
 def _layout(web: list[Value], nodes: list[Node]) -> Layout | None:
@@ -96,22 +91,18 @@ def _layout(web: list[Value], nodes: list[Node]) -> Layout | None:
         return None
     rank = len(pattern.shape)
     # Ragged tensors can only be joined or cut along the axis that is stored outermost.
-    ragged = {
-        node.attrs.get("axis", 0) % rank
-        for node in nodes
-        if rank
-        and (
-            (node.op == "onnx.ConcatFromSequence" and not node.attrs.get("new_axis"))
-            or (node.op == "onnx.SplitToSequence" and node.optional_operand(1))
-        )
-    }
+    ragged = set()
+    for node in nodes if rank else ():
+        joins = node.op == "onnx.ConcatFromSequence" and not node.attrs.get("new_axis")
+        cuts = node.op == "onnx.SplitToSequence" and node.optional_operand(1)
+        if joins or cuts:
+            ragged.add(node.attrs.get("axis", 0) % rank)
     if len(ragged) > 1:
         ragged = {axis for axis in ragged if pattern.shape[axis] is None or _is_cut_along(nodes, axis, rank)}
     if len(ragged) > 1:
         return None
-    return Layout(
-        pattern.dtype, tuple(d if isinstance(d, int) else None for d in pattern.shape), min(ragged, default=0)
-    )
+    static = tuple(size if isinstance(size, int) else None for size in pattern.shape)
+    return Layout(pattern.dtype, static, min(ragged, default=0))
 
 
 def _is_cut_along(nodes: list[Node], axis: int, rank: int) -> bool:

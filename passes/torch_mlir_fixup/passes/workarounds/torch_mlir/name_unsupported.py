@@ -47,9 +47,9 @@ def _obstacle(unit: Unit, node: Node) -> str | None:
             return "it works on strings"
     if node.domain or node.op.removeprefix("onnx.") not in LOWERED:
         declined = unit.why_declined(node)
-        return (
-            f"torch-mlir cannot lower it, and ours declines: {declined}" if declined else "nothing lowers it"
-        )
+        if declined:
+            return f"torch-mlir cannot lower it, and ours declines: {declined}"
+        return "nothing lowers it"
     result = node.results[0].tensor if node.results else None
     if node.op == "onnx.Cast" and result and result.dtype not in (*TO_NUMPY, "bf16"):
         return f"torch-mlir has no cast to {result.dtype}"
