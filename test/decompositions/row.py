@@ -64,6 +64,9 @@ def _random(info, given, rng):
     shape = [given[dim.dim_param] if dim.dim_param else dim.dim_value for dim in type.shape.dim]
     if dtype.kind in "iu":
         low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.itemsize == 1 else (0, 3)
+        if dtype == np.int8 and info.name[0].isupper():
+            # Without VNNI, onnxruntime's products of uint8 with weights of all 8 bits saturate.
+            low, high = low // 2, high // 2
         return np.asarray(rng.integers(low, high, shape, endpoint=True), dtype)
     data = rng.standard_normal(shape)
     if "scale" in info.name.lower():
