@@ -51,6 +51,12 @@ FOUND = {
             => (bool on, seq(float[?]) more)
             {{on = Identity(go) more = SequenceInsert(s, x)}}>
         y = ConcatFromSequence <axis = 0> (all) }}""",
+    "a loop passes on a Concat of one operand": """(float[?] y) {
+        y = Loop(n, "", x) <body = b (int64 i, bool go, float[?] v) => (bool on, float[?] w)
+            {on = Identity(go) w = Concat <axis = 0> (v)}> }""",
+    "the only size that is computed is one that an If tests": f"""(float[?] y)
+        <int64[1] one = {{1}}, int64[1] far = {{9}}> {{ s = Shape(x) is = Equal(s, one)
+        {if_("y", "is", "y_a = Neg(x)", "y_b = Slice(x, one, far)")}}}""",
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp, concat, maximum, pad
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import decline, keep_error
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -78,8 +78,10 @@ def concat_fixing_a_size(*parts: Tensor, axis: int) -> Tensor:
 @decomposes(
     "Concat", because="IREE finds too late that a loop keeps these sizes", name="concat-fixing-a-size"
 )
-def append_in_a_loop(so_far: Tensor, piece: Tensor, *, axis: int) -> Tensor:
+def append_in_a_loop(so_far: Tensor, piece: Tensor | None, *, axis: int) -> Tensor:
     """With the piece's other sizes, the result also starts from an empty tensor as it does in onnxruntime."""
+    if piece is None:
+        decline("it has one operand")
     is_carried = so_far.value.producer is None and "body" in current().node.within
     require(is_carried and so_far.rank == piece.rank, "it does not append to what a loop passes on")
     others = [other for other in range(piece.rank) if other != axis % piece.rank]

@@ -16,6 +16,7 @@ from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
 _NEEDS_A_RUN = Declined("its result is not known before the run")
 _DOUBTFUL = Declined("it rests on a type that was only declared")
+_LEFT_TO_TORCH_MLIR = Declined("torch-mlir folds it")
 _MAY_CHANGE_NOTHING = ("onnx.Reshape", "onnx.Expand", "onnx.Cast", "onnx.CastLike")
 
 
@@ -23,8 +24,12 @@ def run(unit: Unit) -> bool:
     findings = unit.findings
     # Converted control flow needs its operand types exactly as they are written.
     is_converted = unit.function.contains("torch.prim.If", "torch.prim.Loop")
+    # A second run would learn more from the torch ops of the first, and torch-mlir folds those itself.
+    ran_before = "fixup-host-sizes" in unit.function.applied
 
     def fold(node: Node, build: Builder) -> list[Value] | Declined:
+        if ran_before and not node.is_onnx:
+            return _LEFT_TO_TORCH_MLIR
         values = _fold(node, build, findings)
         if isinstance(values, Declined) or not is_converted:
             return values

@@ -67,6 +67,8 @@ def _uses(body: Block) -> _Uses:
     for node in reversed(list(body.walk())):
         if node.kind == "onnx.Concat":
             uses.pasted.update(node.reads())
+        if node.op == "torch.prim.If":
+            uses.tested.add(node.operand(0))
         is_tested = not uses.tested.isdisjoint(node.results) and not node.blocks
         if node.kind == "onnx.If" or (is_tested and node.kind not in ("onnx.Shape", "onnx.Size")):
             uses.tested.update(value for value in node.operands if value and value.tensor.integers)
@@ -94,7 +96,9 @@ class _Rewriter:
         block.nodes[:] = nodes
 
     def _replacement(self, node: Node, build: Builder) -> Value | None:
-        if node.op == "torch.aten.Bool.Tensor":
+        # IREE merges Ifs that it sees have one condition, and can then take exponential time.
+        is_tested = node.results[0] in self._uses.tested
+        if node.op == "torch.aten.Bool.Tensor" and not is_tested:
             truth = single_integer(node.operand(0).fact)
             if isinstance(truth, Expr) and bounds(truth)[0] >= 0 and self._integers.knows(truth):
                 return build.torch("aten.gt.int", BOOL, self._integers.make(build, truth), 0)
@@ -102,10 +106,7 @@ class _Rewriter:
         if not node.is_onnx or result.shape is None or result.dtype is None:
             return None
         items = result.integers if result.dtype == "si64" and len(result.shape) < 2 else None
-        # IREE merges Ifs that it sees have one condition, and can then take exponential time.
-        if node.results[0] in self._uses.tested:
-            items = None
-        if items and result.constant is None and all(map(self._integers.knows, items)):
+        if items and not is_tested and result.constant is None and all(map(self._integers.knows, items)):
             return self._tensor_of(build, items, len(result.shape))
         if node.kind == "onnx.Reshape":
             return self._reshape(node, build)
