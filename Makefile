@@ -11,6 +11,7 @@ demo: .venv/installed
 
 # MLIR's Python handles are not memory-safe. These settings make a stale one crash.
 test: .venv/installed
+	$(BIN)/python -m compileall -q python passes tools
 	MALLOC_PERTURB_=165 GLIBC_TUNABLES=glibc.malloc.tcache_count=0 $(BIN)/pytest -q -n auto
 
 # PyTorch and jax are large, so they get an environment of their own. The timeout ends a loop that XLA never does.

@@ -37,8 +37,14 @@ def _run(compiled: bytes, arguments: list[Any], parameters: Path | None, scope: 
     except (RuntimeError, ValueError, IndexError) as error:
         return str(error)
     results = returned if isinstance(returned, tuple | list) else [returned]
+    return list(map(_on_the_host, results))
+
+
+def _on_the_host(result: Any) -> Any:
     # An empty buffer cannot be mapped to the host.
-    return [np.zeros(r.shape, r.dtype) if 0 in np.shape(r) else np.array(r) for r in results]
+    if 0 in np.shape(result):
+        return np.zeros(result.shape, result.dtype)
+    return np.asarray(result).copy()
 
 
 def main() -> None:
