@@ -34,7 +34,7 @@ def make_safe(loop: LoopView, build: Builder) -> str | None:
     _add_counter(loop, build, limit)
     if is_bounded:
         start = build.torch("aten.__and__.bool", BOOL, start, build.torch("aten.gt.int", BOOL, limit, 0))
-    node.operands[:2] = build.literal(INT64_MAX), _opaque(build, start)
+    node.operands[:2] = build.literal(INT64_MAX), build.boolean(opaque_flag(build, start))
     put_scalars_last(loop)
     return "while"
 
@@ -68,11 +68,11 @@ def _add_counter(loop: LoopView, build: Builder, limit: Value) -> None:
     loop.add_carried(build.literal(0), counter, following, result)
 
 
-def _opaque(build: Builder, condition: Value) -> Value:
-    """The same condition, behind a tensor op that no fold of torch-mlir sees through."""
+def opaque_flag(build: Builder, condition: Value) -> Value:
+    """The condition as a tensor, from an op that no fold of torch-mlir sees through."""
     negated = build.torch("aten.Int.bool", INT, build.negated(condition))
     number = build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), negated)
-    return build.boolean(build.torch("aten.logical_not", _FLAG, number))
+    return build.torch("aten.logical_not", _FLAG, number)
 
 
 def _is_opaque(value: Value) -> bool:

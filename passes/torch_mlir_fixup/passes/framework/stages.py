@@ -62,6 +62,7 @@ _TABLE = [
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
     Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
     Stage("workarounds.torch_mlir", "list-writes", "Refuse a write that would be ignored", has_flag=False),
+    Stage("workarounds.iree", "picked-sizes", "Keep an If of two sizes from becoming a select", (), True),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
@@ -120,8 +121,8 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported report-signature
-    convert-if"""
+    """picked-sizes host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported
+    report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", "fixed_buffers")
 
