@@ -11,12 +11,25 @@ from iree.compiler.tools.binaries import find_tool
 from iree.runtime import load_vm_flatbuffer
 
 from e2e.test_cases import make_feed
-from support.models import TWO_RESULTS
-from support.running import CompileError, assert_same, floats, parse, run_compiled, run_ort
+from support.models import TWO_RESULTS, if_
+from support.running import (
+    CompileError,
+    assert_same,
+    floats,
+    lower,
+    parse,
+    run_compiled,
+    run_iree,
+    run_ort,
+    to_mlir,
+)
 from support.verdicts import RIGHT, ours
 from torch_mlir_fixup.build import loop_forms
+from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.lowering.targets import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
+from torch_mlir_fixup.passes import Report
+from torch_mlir_fixup.tools.iree import compiling
 
 HERE = Path(__file__).parent
 
@@ -40,6 +53,42 @@ def test_two_results_still_need_the_alignment_flag():
     model, feeds = parse(TWO_RESULTS), [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["bounded-sizes"])
+
+
+PICKS = {
+    "inputs": ("", "r_a = Identity(x)", "r_b = Identity(z)"),
+    "what is also computed outside": ("p = Neg(x) q = Abs(z)", "r_a = Neg(x)", "r_b = Abs(z)"),
+}
+TWO_LENGTHS = [
+    {"c": np.array(c), "x": floats(first), "z": floats(second, seed=1)}
+    for c in (True, False)
+    for first, second in ((2, 5), (5, 2), (0, 1), (1, 0))
+]
+
+
+@pytest.mark.parametrize("picked", PICKS)
+def test_an_if_that_picks_a_tensor_still_gets_the_first_ones_size(picked):
+    before, *branches = PICKS[picked]
+    model = parse(f"""m (bool c, float[N] x, float[M] z) => (float[?] y, float[?] w) {{
+        {before} {if_("r", "c", *branches)} y = Tanh(r)
+        w = Concat <axis = 0> ({"p, q" if before else "x, z"}) }}""")
+    assert works(model, TWO_LENGTHS)
+    assert not works(model, TWO_LENGTHS, skip=["picked-sizes"])
+
+
+def test_a_scripted_if_that_picks_a_tensor_keeps_its_size():
+    vector = "!torch.vtensor<[?],f32>"
+    source = f"""func.func @f(%c: !torch.vtensor<[],i1>, %x: {vector}, %z: {vector}) -> {vector} {{
+      %b = torch.aten.Bool.Tensor %c : !torch.vtensor<[],i1> -> !torch.bool
+      %r = torch.prim.If %b -> ({vector}) {{ torch.prim.If.yield %x : {vector} }}
+        else {{ torch.prim.If.yield %z : {vector} }}
+      %y = torch.aten.tanh %r : {vector} -> {vector}
+      return %y : {vector} }}"""
+    repaired = to_mlir(source, report := Report())
+    assert to_mlir(repaired) == repaired
+    lowered = lower(repaired, "torch-function-to-torch-backend-pipeline")
+    for feed, got in zip(TWO_LENGTHS, run_iree(lowered, TWO_LENGTHS, *report.iree_flags)):
+        assert_same(got, [np.tanh(feed["x"] if feed["c"] else feed["z"])])
 
 
 # As in a beam search, each trip projects the last position of every row.
@@ -98,16 +147,32 @@ def test_iree_still_takes_an_unbounded_carried_size_for_its_first_value():
     assert "util.return %c0" in subprocess.run(command, input=source, capture_output=True, text=True).stdout
 
 
+TWO_WIDTHS = """func.func @f(%wide: i64, %narrow: i32, %c: i1) -> (i32, i64) {
+  cf.cond_br %c, ^square, ^end(%narrow, %wide : i32, i64)
+^square:
+  %a = arith.muli %wide, %wide : i64
+  %b = arith.muli %narrow, %narrow : i32
+  cf.br ^end(%b, %a : i32, i64)
+^end(%first: i32, %second: i64):
+  return %first, %second : i32, i64
+}"""
+
+
 def test_iree_still_overwrites_a_register_at_a_branch():
-    source = """func.func @f(%wide: i64, %narrow: i32, %c: i1) -> (i32, i64) {
-      cf.cond_br %c, ^square, ^end(%narrow, %wide : i32, i64)
-    ^square:
-      %a = arith.muli %wide, %wide : i64
-      %b = arith.muli %narrow, %narrow : i32
-      cf.br ^end(%b, %a : i32, i64)
-    ^end(%first: i32, %second: i64):
-      return %first, %second : i32, i64
-    }"""
-    module = load_vm_flatbuffer(compile_str(source, target_backends=["vmvx"]), driver="local-sync")
+    module = load_vm_flatbuffer(compile_str(TWO_WIDTHS, target_backends=["vmvx"]), driver="local-sync")
     # The right result is (3, 5).
     assert module.f(5, 3, 0) == (5, 5)
+
+
+def test_our_compile_finds_and_avoids_that(tmp_path):
+    source = parse_module(TWO_WIDTHS.encode(), backend_context())
+    compiled = compiling.compile_module(source, "linalg", compiling.THIS_CPU, tmp_path)
+    module = load_vm_flatbuffer(compiled.path.read_bytes(), driver="local-sync")
+    assert compiled.registers_are_sound
+    assert (module.f(5, 3, 0), module.f(5, 3, 1)) == ((3, 5), (9, 25))
+
+
+def test_it_says_so_where_it_cannot_avoid_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "widen_block_arguments", lambda path: None)
+    source = parse_module(TWO_WIDTHS.encode(), backend_context())
+    assert not compiling.compile_module(source, "linalg", compiling.THIS_CPU, tmp_path).registers_are_sound

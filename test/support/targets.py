@@ -77,7 +77,7 @@ INTEGERS = {
 def run_lowered(text, target, feeds):
     """In IREE, which has a time limit here."""
     module = parse_module(text.encode(), backend_context())
-    return run_in_iree(compile_module(module, target, THIS_CPU, Path()), feeds)
+    return run_in_iree(compile_module(module, target, THIS_CPU, Path()).path, feeds)
 
 
 def report():

@@ -35,6 +35,7 @@ def ours(model, runs, tolerance=1e-4):
         onnx.save(model, source)
         if main([str(source), "-q", "-o", str(compiled)]):
             return REJECTED, errors.getvalue().strip()
+        assert not errors.getvalue(), errors.getvalue()
         return _judged(run_in_iree(compiled, [feed for feed, _ in runs]), runs, tolerance)
 
 

@@ -131,3 +131,11 @@ def test_a_rewrite_for_speed_that_iree_rejects_is_left_out(cli, save, monkeypatc
     done = cli(save("m (float[1,2,3] x) => (y) {y = GlobalMaxPool(x)}"), "-o", "m.vmfb", "--report", "r.json")
     assert (done.returncode, "without the rewrites for speed" in done.stderr) == (0, True)
     assert json.loads(Path("r.json").read_text())["decisions"] == []
+
+
+def test_a_register_that_stays_overwritten_is_a_warning_even_when_quiet(cli, save, monkeypatch):
+    monkeypatch.setattr(compiling, "loses_a_value", lambda listing: True)
+    done = cli(save(DOUBLES), "-q", "-o", "model.vmfb", "--report", "report.json")
+    assert done.returncode == 0
+    assert "warning: IREE overwrites a register" in done.stderr
+    assert "overwrites a register" in json.loads(Path("report.json").read_text())["warnings"][-1]

@@ -28,6 +28,11 @@ from torch_mlir_fixup.tools.source import Source
 from torch_mlir_fixup.tools.summary import WAY_OUT
 from torch_mlir_fixup.tools.terminal import Terminal
 
+_OVERWRITTEN_REGISTER = (
+    "IREE overwrites a register on some path through this module, which may then give wrong results; "
+    "fix the dynamic sizes with --input-shape, or write ONNX with -o FILE.onnx"
+)
+
 
 class Job:
     """One run of the command. `folder` is scratch space."""
@@ -190,10 +195,14 @@ class Job:
             self.terminal.say([f"warning: your flag overrides {flag}, so the results may be wrong"])
         try:
             with self.terminal.stage("Compiling with IREE"):
-                return compile_module(lowered, self.args.to, flags, self.folder)
+                compiled = compile_module(lowered, self.args.to, flags, self.folder)
         except NativeFailure as failure:
             self._refuse_unsupported(failure)
             raise
+        if not compiled.registers_are_sound:
+            self.report.warnings.append(_OVERWRITTEN_REGISTER)
+            self.terminal.warn(_OVERWRITTEN_REGISTER)
+        return compiled.path
 
     def _write_all(self, result: Result) -> None:
         # Every file is opened before any is finished, so a bad path leaves none.

@@ -54,6 +54,10 @@ class Terminal:
         for line in () if self._quiet else lines:
             print(printable(line), file=sys.stderr)
 
+    def warn(self, risk: str) -> None:
+        """For a module that may be wrong, so `--quiet` does not hide it."""
+        print(f"warning: {printable(risk)}", file=sys.stderr)
+
     def show(self, report: Report, flags_are_applied: bool = False) -> None:
         if self._quiet:
             return

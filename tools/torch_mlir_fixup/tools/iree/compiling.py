@@ -6,7 +6,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
@@ -15,6 +15,8 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.native import failure_of
 from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
+from torch_mlir_fixup.tools.iree.registers import loses_a_value
+from torch_mlir_fixup.tools.iree.widening import widen_block_arguments
 
 # Here the kernels are known, and no code is generated yet.
 _STAGE = "executable-sources"
@@ -27,6 +29,19 @@ _OTHER_TARGETS = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 _OTHER_CPUS = {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
 # IREE rejects the wheel's TOSA syntax.
 _TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
+# The listing needs no weights, and the module no path of a temporary file.
+_LISTING_FLAGS = [
+    "--mlir-elide-elementsattrs-if-larger=16",
+    "--mlir-elide-resource-strings-if-larger=16",
+    "--iree-vm-bytecode-module-strip-source-map",
+]
+
+
+class Compiled(NamedTuple):
+    """Unless `registers_are_sound`, some path through the module loses a value."""
+
+    path: Path
+    registers_are_sound: bool
 
 
 def flag_name(flag: str) -> str:
@@ -45,7 +60,7 @@ def all_flags(needed: Sequence[str], given: Sequence[str]) -> list[str]:
     return [flag for flag in (*THIS_CPU, *needed) if flag_name(flag) not in taken] + list(given)
 
 
-def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -> Path:
+def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -> Compiled:
     """`form` is what `--to` made of the module. A failure names the node, through its location."""
     op = _without_tosa(module) if form == "tosa" else module.operation
     source, compiled = folder / "model.mlir", folder / "model.vmfb"
@@ -54,11 +69,26 @@ def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -
         op.print(file=file, binary=True, enable_debug_info=True, assume_verified=True)
     staged = folder / "staged.mlir"
     _run(source, staged, [*flags, f"--compile-to={_STAGE}", "--mlir-print-debuginfo"])
+    source.unlink()
     with staged.open("rb") as lines:
         if any(map(_repeats_a_workload, lines)):
             flags = [*flags, WHOLE_WORKLOADS]
-    _run(staged, compiled, [*flags, f"--compile-from={_STAGE}"])
-    return compiled
+    is_sound = _finish(staged, _STAGE, compiled, flags)
+    if not is_sound:
+        vm_code = folder / "vm.mlirbc"
+        _run(staged, vm_code, [*flags, f"--compile-from={_STAGE}", "--compile-to=vm", "--emit-mlir-bytecode"])
+        widen_block_arguments(vm_code)
+        is_sound = _finish(vm_code, "vm", compiled, flags)
+    staged.unlink()
+    return Compiled(compiled, is_sound)
+
+
+def _finish(source: Path, stage: str, target: Path, flags: Sequence[str]) -> bool:
+    """Returns whether IREE has kept every value in its register."""
+    listing = target.with_name("listing.mlir")
+    listed = [f"--iree-vm-bytecode-source-listing={listing}", *_LISTING_FLAGS]
+    _run(source, target, [*flags, f"--compile-from={stage}", *listed])
+    return not loses_a_value(listing)
 
 
 def _run(source: Path, target: Path, flags: Sequence[str]) -> None:
@@ -66,7 +96,6 @@ def _run(source: Path, target: Path, flags: Sequence[str]) -> None:
 
     command = [find_tool("iree-compile"), *flags, "--mlir-print-op-on-diagnostic=false", source, "-o", target]
     done = subprocess.run(command, capture_output=True, check=False)
-    source.unlink()
     if done.returncode:
         raise failure_of("iree-compile", "iree-compile", done.stderr, done.returncode)
 

@@ -1,0 +1,45 @@
+"""Passes 32-bit integers through the branches of IREE's VM code in 64 bits.
+
+All registers that a branch moves then have one width, so the overlap of `registers.py` cannot arise.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from iree.compiler import ir
+
+from torch_mlir_fixup.tools.iree.registers import edges_of, function_bodies, last_op
+
+
+def widen_block_arguments(path: Path) -> None:
+    """Rewrites the file, which holds IREE's IR after its phase `vm`."""
+    with ir.Context(), ir.Location.unknown():
+        module = ir.Module.parse(path.read_bytes())
+        for blocks in function_bodies(module):
+            _widen(blocks)
+        with path.open("wb") as file:
+            module.operation.write_bytecode(file)
+
+
+def _widen(blocks: list[Any]) -> None:
+    narrow, wide = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(64)
+    arguments: dict[Any, Any] = {}
+    for terminator in map(last_op, blocks):
+        edges = [edge for edge in edges_of(terminator) if edge.passed]
+        position = len(terminator.operands) - sum(len(edge.passed) for edge in edges)
+        for edge in edges:
+            for value, argument in zip(edge.passed, edge.target.arguments):
+                if value.type == narrow:
+                    terminator.operands[position] = _convert("vm.ext.i32.i64.u", value, wide, terminator)
+                    arguments[argument] = edge.target
+                position += 1
+    for argument, block in arguments.items():
+        argument.set_type(wide)
+        low_half = _convert("vm.trunc.i64.i32", argument, narrow, block.operations[0])
+        argument.replace_all_uses_except(low_half, low_half.owner.operation)
+
+
+def _convert(name: str, value: Any, type: Any, before: Any) -> Any:
+    return ir.Operation.create(name, [type], [value], ip=ir.InsertionPoint(before)).result
