@@ -156,23 +156,50 @@ TWO_WIDTHS = """func.func @f(%wide: i64, %narrow: i32, %c: i1) -> (i32, i64) {
 ^end(%first: i32, %second: i64):
   return %first, %second : i32, i64
 }"""
+LAST_USE = """func.func @f(%x: i64, %y: i64, %c: i1) -> i64 {
+  %sum = arith.addi %x, %y : i64
+  cf.cond_br %c, ^square, ^end(%sum : i64)
+^square:
+  %a = arith.muli %x, %x : i64
+  cf.br ^end(%a : i64)
+^end(%joined: i64):
+  %result = arith.subi %joined, %sum : i64
+  return %result : i64
+}"""
+# Each with arguments on which IREE goes wrong, and the right result.
+registers = pytest.mark.parametrize(
+    ("source", "arguments", "right"),
+    [(TWO_WIDTHS, (5, 3, 0), (3, 5)), (LAST_USE, (5, 3, 1), 17)],
+    ids=["two widths", "last use"],
+)
 
 
-def test_iree_still_overwrites_a_register_at_a_branch():
-    module = load_vm_flatbuffer(compile_str(TWO_WIDTHS, target_backends=["vmvx"]), driver="local-sync")
-    # The right result is (3, 5).
-    assert module.f(5, 3, 0) == (5, 5)
+def compiled_by_us(source, folder):
+    module = parse_module(source.encode(), backend_context())
+    return compiling.compile_module(module, "linalg", compiling.THIS_CPU, folder)
 
 
-def test_our_compile_finds_and_avoids_that(tmp_path):
-    source = parse_module(TWO_WIDTHS.encode(), backend_context())
-    compiled = compiling.compile_module(source, "linalg", compiling.THIS_CPU, tmp_path)
-    module = load_vm_flatbuffer(compiled.path.read_bytes(), driver="local-sync")
+@registers
+def test_iree_still_overwrites_a_register_at_a_branch(source, arguments, right):
+    module = load_vm_flatbuffer(compile_str(source, target_backends=["vmvx"]), driver="local-sync")
+    assert module.f(*arguments) != right
+
+
+@registers
+def test_our_compile_finds_and_avoids_that(source, arguments, right, tmp_path):
+    compiled = compiled_by_us(source, tmp_path)
     assert compiled.registers_are_sound
-    assert (module.f(5, 3, 0), module.f(5, 3, 1)) == ((3, 5), (9, 25))
+    assert load_vm_flatbuffer(compiled.path.read_bytes(), driver="local-sync").f(*arguments) == right
 
 
-def test_it_says_so_where_it_cannot_avoid_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(compiling, "widen_block_arguments", lambda path: None)
-    source = parse_module(TWO_WIDTHS.encode(), backend_context())
-    assert not compiling.compile_module(source, "linalg", compiling.THIS_CPU, tmp_path).registers_are_sound
+@pytest.mark.parametrize("source", [TWO_WIDTHS, LAST_USE], ids=["two widths", "last use"])
+def test_it_says_so_where_it_cannot_avoid_it(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "protect_registers", lambda path: None)
+    assert not compiled_by_us(source, tmp_path).registers_are_sound
+
+
+def test_mlir_output_that_is_at_risk_gets_a_warning():
+    to_mlir(parse(TWO_RESULTS), report := Report())
+    assert any("overwrites a size" in warning for warning in report.warnings)
+    to_mlir(parse(TWO_RESULTS), report := Report(), for_iree=True)
+    assert not any("overwrites a size" in warning for warning in report.warnings)

@@ -66,6 +66,7 @@ _TABLE = [
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
+    Stage("workarounds.iree", "name-register-risk", "Warn of overwritten registers", has_flag=False),
     Stage("workarounds.iree", "keep-float64", "Name the flag that keeps float64", has_flag=False),
     Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
     Stage("workarounds.torch_mlir", "name-unsupported", "List what will not lower", has_flag=False),
@@ -121,8 +122,8 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """picked-sizes host-sizes bounded-sizes whole-workloads keep-float64 keep-checks name-unsupported
-    report-signature convert-if"""
+    """picked-sizes host-sizes bounded-sizes whole-workloads name-register-risk keep-float64 keep-checks
+    name-unsupported report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", "fixed_buffers")
 

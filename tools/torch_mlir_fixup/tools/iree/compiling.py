@@ -15,8 +15,8 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.native import failure_of
 from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
+from torch_mlir_fixup.tools.iree.register_remedies import protect_registers
 from torch_mlir_fixup.tools.iree.registers import loses_a_value
-from torch_mlir_fixup.tools.iree.widening import widen_block_arguments
 
 # Here the kernels are known, and no code is generated yet.
 _STAGE = "executable-sources"
@@ -29,8 +29,10 @@ _OTHER_TARGETS = {"--iree-hal-target-backends", "--iree-hal-target-device"}
 _OTHER_CPUS = {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
 # IREE rejects the wheel's TOSA syntax.
 _TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
-# The listing needs no weights, and the module no path of a temporary file.
+# Only the generic form of every op parses again. The listing needs no weights, and
+# the module no path of a temporary file.
 _LISTING_FLAGS = [
+    "--mlir-print-op-generic",
     "--mlir-elide-elementsattrs-if-larger=16",
     "--mlir-elide-resource-strings-if-larger=16",
     "--iree-vm-bytecode-module-strip-source-map",
@@ -77,7 +79,7 @@ def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -
     if not is_sound:
         vm_code = folder / "vm.mlirbc"
         _run(staged, vm_code, [*flags, f"--compile-from={_STAGE}", "--compile-to=vm", "--emit-mlir-bytecode"])
-        widen_block_arguments(vm_code)
+        protect_registers(vm_code)
         is_sound = _finish(vm_code, "vm", compiled, flags)
     staged.unlink()
     return Compiled(compiled, is_sound)

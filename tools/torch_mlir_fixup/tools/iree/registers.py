@@ -1,7 +1,8 @@
 """Follows IREE's register allocation through its VM code, and finds an integer that is lost on the way.
 
-At a branch, IREE orders its moves as if a 64-bit register did not overlap the two 32-bit ones that it is made
-of. A loop's condition or a size can so be overwritten, with no error.
+IREE can overwrite a loop's condition or a size in two ways, with no error. It orders the moves of a branch as
+if a 64-bit register did not overlap the two 32-bit ones that it is made of. And it gives a block's argument
+the register of a value whose last use is the first op of that block.
 """
 
 from __future__ import annotations

@@ -1,7 +1,4 @@
-"""Passes 32-bit integers through the branches of IREE's VM code in 64 bits.
-
-All registers that a branch moves then have one width, so the overlap of `registers.py` cannot arise.
-"""
+"""Edits IREE's VM code so that neither defect of `registers.py` can arise."""
 
 from __future__ import annotations
 
@@ -13,17 +10,27 @@ from iree.compiler import ir
 from torch_mlir_fixup.tools.iree.registers import edges_of, function_bodies, last_op
 
 
-def widen_block_arguments(path: Path) -> None:
+def protect_registers(path: Path) -> None:
     """Rewrites the file, which holds IREE's IR after its phase `vm`."""
     with ir.Context(), ir.Location.unknown():
         module = ir.Module.parse(path.read_bytes())
         for blocks in function_bodies(module):
             _widen(blocks)
+            _lead_with_a_no_op(blocks)
         with path.open("wb") as file:
             module.operation.write_bytecode(file)
 
 
+def _lead_with_a_no_op(blocks: list[Any]) -> None:
+    """No value then has its last use in the first op of a block. The runtime ignores a trace."""
+    for block in blocks[1:]:
+        if len(block.arguments):
+            attributes = {"event_name": ir.StringAttr.get("")}
+            ir.Operation.create("vm.trace", attributes=attributes, ip=ir.InsertionPoint.at_block_begin(block))
+
+
 def _widen(blocks: list[Any]) -> None:
+    """Pass 32-bit integers in 64 bits, so that all registers that a branch moves have one width."""
     narrow, wide = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(64)
     arguments: dict[Any, Any] = {}
     for terminator in map(last_op, blocks):
