@@ -4,7 +4,7 @@ BIN := .venv/bin
 export OPENBLAS_NUM_THREADS := 1
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-frameworks lint
+.PHONY: demo test test-long test-frameworks lint
 
 demo: .venv/installed
 	$(BIN)/python examples/silero_demo.py build
@@ -12,7 +12,11 @@ demo: .venv/installed
 # MLIR's Python handles are not memory-safe. These settings make a stale one crash.
 test: .venv/installed
 	$(BIN)/python -m compileall -q python passes tools
-	MALLOC_PERTURB_=165 GLIBC_TUNABLES=glibc.malloc.tcache_count=0 $(BIN)/pytest -q -n auto
+	MALLOC_PERTURB_=165 GLIBC_TUNABLES=glibc.malloc.tcache_count=0 $(BIN)/pytest -q -n auto -m "not long"
+
+# Run it after an upgrade of torch-mlir or IREE: it tells which decompositions they no longer need.
+test-long: .venv/installed
+	$(BIN)/pytest -q -n auto -m long
 
 # PyTorch and jax are large, so they get an environment of their own. The timeout ends a loop that XLA never does.
 test-frameworks: .venv-frameworks/installed

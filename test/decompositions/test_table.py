@@ -61,6 +61,7 @@ def test_declines(row):
     assert row.declines in " ".join(entry.reason for entry in report.declined if entry.rewrite == row.name)
 
 
+@pytest.mark.long
 @rows(lambda row: row.upstream)
 def test_upstream_still_needs_it(row):
     verdict, details, _ = outcome(row, skip=[row.name, *row.also_skip])

@@ -4,6 +4,7 @@ import fnmatch
 
 import numpy as np
 import onnx
+import pytest
 
 from support.node_tests import node_tests
 from support.running import CompileError, assert_same, run_compiled
@@ -35,6 +36,7 @@ def outcome(case):
     return "pass"
 
 
+@pytest.mark.long
 def test_each_passes_or_stops_on_another_op():
     cases = [
         case

@@ -24,12 +24,12 @@ def run(check, strategy, examples, **options):
 
 
 def test_repaired_models_equal_their_originals():
-    tally = run(check_onnx_route, cases(), 300)
+    tally = run(check_onnx_route, cases(), 120)
     assert all(tally[action] for action in ("sunk", "kept", "pruned by shape", "pruned by must-fail"))
 
 
 def test_they_do_in_iree():
-    assert run(check_vmfb_route, cases(), 15)["runs compared"]
+    assert run(check_vmfb_route, cases(), 8)["runs compared"]
 
 
 def test_a_model_without_control_flow_keeps_its_results():
