@@ -179,10 +179,14 @@ def compiled_by_us(source, folder):
     return compiling.compile_module(module, "linalg", compiling.THIS_CPU, folder)
 
 
-@registers
-def test_iree_still_overwrites_a_register_at_a_branch(source, arguments, right):
+@pytest.mark.parametrize(
+    ("source", "arguments", "wrong"),
+    [(TWO_WIDTHS, (5, 3, 0), (5, 5)), (LAST_USE, (5, 3, 1), 0)],
+    ids=["two widths", "last use"],
+)
+def test_iree_still_overwrites_a_register_at_a_branch(source, arguments, wrong):
     module = load_vm_flatbuffer(compile_str(source, target_backends=["vmvx"]), driver="local-sync")
-    assert module.f(*arguments) != right
+    assert module.f(*arguments) == wrong
 
 
 @registers
