@@ -181,7 +181,8 @@ def _loop_problem(node: Node) -> str | None:
 def first_dynamic_crossing(body: Block) -> Node | None:
     """The first If or loop that a tensor of dynamic size leaves."""
     for node in body.walk():
-        types = [value.type for value in node.results] if node.kind in CONTROL_FLOW else []
-        if any(isinstance(type, TensorType) and not type.is_static for type in types):
+        if not node.blocks or node.kind not in CONTROL_FLOW:
+            continue
+        if any(isinstance(value.type, TensorType) and not value.type.is_static for value in node.results):
             return node
     return None

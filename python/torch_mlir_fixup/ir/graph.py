@@ -13,6 +13,9 @@ from typing import Any
 from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Tensor
 from torch_mlir_fixup.ir.types import UNTYPED, Type
 
+# In `Function.applied` once sizes are torch integers. An analysis then cannot tell which of them are equal.
+HOST_SIZES = "fixup-host-sizes"
+
 
 class Value:
     """`type` is what is written in the IR; `fact` is what the last analysis proved."""

@@ -10,7 +10,7 @@ from torch_mlir_fixup.decompositions.framework.expanding import Expansion, expan
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.edits import rewrite
-from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.graph import HOST_SIZES, Block, Node, Value
 from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH
 from torch_mlir_fixup.passes.framework.unit import Unit
 
@@ -27,7 +27,7 @@ class _Decomposer:
         self._unit, self._opset = unit, unit.function.opset
         self._applied = {flag.removeprefix("fixup-") for flag in unit.function.applied}
         # Ours go by which sizes are equal, and that is lost once they are torch integers.
-        self._ours_are_done = "host-sizes" in self._applied
+        self._ours_are_done = HOST_SIZES in unit.function.applied
         self._around = Surroundings(unit.function.body, unit.findings, unit.options.strict)
 
     @cached_property

@@ -34,14 +34,11 @@ def _widen(blocks: list[Any]) -> None:
     narrow, wide = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(64)
     arguments: dict[Any, Any] = {}
     for terminator in map(last_op, blocks):
-        edges = [edge for edge in edges_of(terminator) if edge.passed]
-        position = len(terminator.operands) - sum(len(edge.passed) for edge in edges)
-        for edge in edges:
-            for value, argument in zip(edge.passed, edge.target.arguments):
+        for edge in edges_of(terminator):
+            for position, (value, argument) in enumerate(zip(edge.passed, edge.target.arguments), edge.start):
                 if value.type == narrow:
                     terminator.operands[position] = _convert("vm.ext.i32.i64.u", value, wide, terminator)
                     arguments[argument] = edge.target
-                position += 1
     for argument, block in arguments.items():
         argument.set_type(wide)
         low_half = _convert("vm.trunc.i64.i32", argument, narrow, block.operations[0])

@@ -26,6 +26,8 @@ class Edge(NamedTuple):
 
     target: Any
     passed: list[Any]
+    # Where `passed` begins among the operands of the branch.
+    start: int = 0
 
 
 def loses_a_value(listing: Path) -> bool:
@@ -54,7 +56,7 @@ def edges_of(terminator: Any) -> list[Edge]:
     start = len(operands) - sum(len(target.arguments) for target in targets)
     edges = []
     for target in targets:
-        edges.append(Edge(target, operands[start : start + len(target.arguments)]))
+        edges.append(Edge(target, operands[start : start + len(target.arguments)], start))
         start += len(target.arguments)
     return edges
 

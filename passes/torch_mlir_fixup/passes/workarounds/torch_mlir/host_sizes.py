@@ -21,11 +21,10 @@ from torch_mlir_fixup.facts.dims import Dim, Expr, bounds
 from torch_mlir_fixup.facts.dtypes import TORCH_DTYPES
 from torch_mlir_fixup.facts.values import Shape, single_integer
 from torch_mlir_fixup.ir.edits import substitute
-from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.graph import HOST_SIZES, Block, Node, Value
 from torch_mlir_fixup.ir.types import BOOL, TensorType
 from torch_mlir_fixup.passes.framework.unit import Unit
 
-NAME = "fixup-host-sizes"
 _TAKE_SIZES = {
     f"onnx.{op}" for op in ("Reshape", "ConstantOfShape", "Range", "Expand", "Slice", "Pad", "Tile")
 }
@@ -34,15 +33,14 @@ _TAKE_SIZES |= {"onnx.Split", "torch.aten.broadcast_to"}
 
 def run(unit: Unit) -> bool:
     function = unit.function
-    if not function.opset or NAME in function.applied or not _has_dynamic_sizes(function.body):
+    if not function.opset or HOST_SIZES in function.applied or not _has_dynamic_sizes(function.body):
         return False
     unit.commit_types()
     replaced: dict[Value, Value] = {}
     _Rewriter(unit, HostIntegers(), replaced, _uses(function.body)).block(function.body)
     if replaced:
         substitute(function.body, replaced)
-        # A later analysis cannot tell from the torch ops which sizes are equal.
-        function.applied = (*function.applied, NAME)
+        function.applied = (*function.applied, HOST_SIZES)
     return bool(replaced)
 
 
