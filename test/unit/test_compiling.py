@@ -118,6 +118,17 @@ def test_externalised_weights_are_checked_and_run(cli, save):
     np.testing.assert_allclose(np.load("y.npy"), x @ floats(20, 30) + floats(30), atol=1e-4)
 
 
+def test_the_input_of_a_product_is_not_copied_for_each_panel_of_its_weights(cli, save):
+    model = parse("""main (float[N,4,T,64] x) => (float[N,T,512] y) <int64[3] merged = {0, 0, 256}> {
+        t = Transpose <perm = [0, 2, 1, 3]> (x) r = Reshape(t, merged) y = MatMul(r, w)}""")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(256, 512), "w"))
+    done = cli(save(model), "-o", "m.vmfb", "--iree-hal-dump-executable-sources-to=kernels")
+    assert done.returncode == 0, done.stderr
+    kernels = "".join(path.read_text() for path in Path("kernels").iterdir())
+    assert "readonly:tensor<32x256x16xf32>" in kernels
+    assert "writeonly:tensor<32x?x" not in kernels
+
+
 def test_a_rewrite_for_speed_that_iree_rejects_is_left_out(cli, save, monkeypatch):
     compile_module, attempts = compiling.compile_module, []
 

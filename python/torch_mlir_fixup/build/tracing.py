@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,6 +28,11 @@ class Surroundings:
     @cached_property
     def kinds(self) -> set[str]:
         return {node.kind for node in self._body.walk()}
+
+    @cached_property
+    def readers(self) -> Counter[Value | None]:
+        """How many operands each value is."""
+        return Counter(value for node in self._body.walk() for value in node.operands)
 
     @cached_property
     def constants(self) -> set[Value]:

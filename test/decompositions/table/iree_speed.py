@@ -4,6 +4,14 @@ from decompositions.row import Row, one
 
 Fast = partial(Row, for_iree=True)
 SIZES = [{"N": 2, "H": 7, "W": 8}, {"N": 1, "H": 3, "W": 3}, {"N": 0, "H": 4, "W": 5}]
+# Long sums round differently in onnxruntime.
+Panels = partial(Fast, "weight-panels", tolerance=1e-3)
+IN_A_BRANCH = """(bool c, float[N,384] x, float[384,384] W) => (y) {
+    y = If(c) <then_branch = t () => (a) {a = MatMul(x, W)}, else_branch = e () => (b) {b = Neg(x)}>}"""
+IN_A_LOOP = """(int64 trips, float[N,384] x, float[384,384] W) => (y) <float tame = {0.05}> {
+    y = Loop(trips, "", x) <body = b (int64 i, bool go, float[N,384] v) => (bool on, float[N,384] next) {
+        on = Identity(go) p = MatMul(v, W) next = Mul(p, tame)}>}"""
+SHARED = "(float[N,384] x, float[384,384] W) => (y) {h = MatMul(x, W) y = MatMul(h, W)}"
 
 
 def conv(attrs, channels, weights):
@@ -25,6 +33,17 @@ ROWS = [
     Fast("conv-by-product", conv("group = 2", 4, "4,2,3,3"), declines="groups"),
     Fast("gemm-layout", one("Gemm <transB = 1>", "float[N,20] x, float[30,20] W, float[30] B")),
     Fast("gemm-layout", one("Gemm <transB = 1>", "float[N,20] x, float[30,20] w"), declines="no constant"),
+    Panels(one("MatMul", "float[N,T,256] x, float[256,512] W")),
+    Panels(one("MatMul", "float[K] x, float[256,512] W"), runs=[{"K": 256}]),
+    Panels(one("Gemm <transB = 1>", "float[N,4099] x, float[32,4099] W, float[32] B")),
+    Panels(one("Gemm", "float[9,256] x, float[256,512] W")),
+    Panels(one("Conv <pads = [1, 1, 1, 1]>", "float[N,64,H,W] x, float[256,64,3,3] K"), runs=SIZES),
+    Panels(IN_A_BRANCH, runs=[{"c": c, "N": rows} for c in (True, False) for rows in (0, 1, 11)]),
+    Panels(IN_A_LOOP, runs=[{"trips": trips, "N": rows} for trips in (0, 1, 3) for rows in (0, 1, 11)]),
+    Panels(one("MatMul", "float[N,256] x, float[256,256] W"), declines="small"),
+    Panels(one("MatMul", "float[N,256] x, float[256,520] W"), declines="evenly"),
+    Panels(one("Gemm <transA = 1>", "float[256,N] x, float[256,512] W"), declines="transposes"),
+    Panels(SHARED, declines="shared"),
     Fast("constant-layout", "(float[N,20] x, float[30,20] W) => (y) {t = Transpose(W) y = MatMul(x, t)}"),
     Fast("constant-layout", one("Transpose", "float[N,2] x"), declines="no constant"),
 ]

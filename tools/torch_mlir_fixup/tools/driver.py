@@ -28,6 +28,8 @@ from torch_mlir_fixup.tools.source import Source
 from torch_mlir_fixup.tools.summary import WAY_OUT
 from torch_mlir_fixup.tools.terminal import Terminal
 
+# These lay weights out anew, which would hold all of them in memory.
+_COPY_WEIGHTS = ["constant-layout", "gemm-layout", "weight-panels"]
 _OVERWRITTEN_REGISTER = (
     "IREE overwrites a register on some path through this module, which may then give wrong results; "
     "fix the dynamic sizes with --input-shape, or write ONNX with -o FILE.onnx"
@@ -55,8 +57,7 @@ class Job:
             "sink_budget": args.sink_budget,
             "fixed_buffers": args.to in ("tosa", "stablehlo"),
             "load": args.load,
-            # Laying weights out anew would hold all of them in memory.
-            "skip": args.skip + ["constant-layout", "gemm-layout"] * args.externalize_params,
+            "skip": args.skip + _COPY_WEIGHTS * args.externalize_params,
         }
 
     def run(self) -> None:

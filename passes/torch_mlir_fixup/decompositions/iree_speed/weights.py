@@ -15,19 +15,19 @@ from torch_mlir_fixup.facts.dtypes import TO_NUMPY
 from torch_mlir_fixup.ir.constants import Constant
 
 
-def _stored(x: Tensor) -> Constant:
+def constant_of(x: Tensor) -> Constant:
     source = x.value.producer
     if not (source and source.kind == "onnx.Constant" and "value" in source.attrs and x.dtype in TO_NUMPY):
         decline("its operand is no constant")
-    stored: Constant = source.attrs["value"]
-    return stored
+    constant: Constant = source.attrs["value"]
+    return constant
 
 
 @decomposes(
     "Transpose", "Reshape", "Unsqueeze", "Squeeze", because="IREE moves weights on every run inside an If"
 )
 def constant_layout(x: Tensor, *_: Tensor | None, perm: Sequence[int] = (), allowzero: int = 0) -> Tensor:
-    old, node = _stored(x), current().node
+    old, node = constant_of(x), current().node
     shape = node.results[0].tensor.static_shape
     if shape is None or old.attribute is not None:
         decline("its result has dynamic sizes, or its operand is part of the MLIR")
@@ -42,5 +42,5 @@ def constant_layout(x: Tensor, *_: Tensor | None, perm: Sequence[int] = (), allo
 @decomposes("Gemm", because="IREE multiplies slower by transposed weights")
 def gemm_layout(a: Tensor, b: Tensor, c: Tensor | None, *, transB: int, **attrs: Any) -> Tensor:
     require(transB, "its weights are not transposed")
-    _stored(b)
+    constant_of(b)
     return op.Gemm(a, b.T, c, **attrs)
