@@ -15,6 +15,11 @@ from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 
 @decomposes("NonZero", because="IREE gives two of them one buffer, and torch-mlir's has no form for a scalar")
 def non_zero(x: Tensor) -> Tensor:
+    """torch-mlir adds the positions into zeros, and IREE fills one buffer for all that have the same length.
+
+    The third of three then gives 3i mod n in place of i. A model that gathers and scatters by these
+    positions, such as Piper, can still be right, if they only come in another order.
+    """
     found = true_positions((x if x.dtype == "i1" else x != 0).flatten())
     coordinates = []
     for axis in range(x.rank - 1, 0, -1):

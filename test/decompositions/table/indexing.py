@@ -29,6 +29,8 @@ THEN_PAD = """(float[N,2] x, int64[K,2] i, float[K,2] u) => (float[?,?] y) <int6
     s = ScatterElements(x, i, u) y = Pad(s, p) }"""
 TWO_NON_ZEROS = """(float[N] x) => (y, u) <float low = {-0.5}, float high = {0.5}> {
     a = Greater(x, low) y = NonZero(a) b = Greater(x, high) u = NonZero(b) }"""
+THREE_FULL_MASKS = """(float[B,1,N] x) => (y, u, v) <float p = {50}, float q = {60}, float r = {70}> {
+    a = Less(x, p) y = NonZero(a) b = Less(x, q) u = NonZero(b) c = Less(x, r) v = NonZero(c) }"""
 NECK = """(float[N,4,H,W] x, float[2,4,1,3] K) => (float[N,6,1,W] y)
     <int64[3] flat = {0, 2, -1}, int64[1] two = {2}> {
     p = Tanh(x) c = Conv <pads = [0, 1, 0, 1]> (p, K) f = Reshape(c, flat)
@@ -80,6 +82,7 @@ ROWS = [
     Row("general-range", one("Range", "int32 a, int32 b, int32 c"), runs=RANGES),
     Row("general-range", one("Range", "int64 a, int64 b, c", 1, "int64 c = {2}"), declines="whole steps"),
     Row("non-zero", TWO_NON_ZEROS, "wrong", runs=[{"N": size} for size in (9, 1, 0)]),
+    Row("non-zero", THREE_FULL_MASKS, "wrong", runs=[{"B": 1, "N": size} for size in (9, 15)]),
     Row("non-zero", one("NonZero", "int32[N,2,M] x")),
     Row(
         "compress",
