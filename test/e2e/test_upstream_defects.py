@@ -110,6 +110,30 @@ def test_work_is_still_skipped_where_two_sizes_of_a_kernel_are_equal():
     assert ours(model, list(zip(feeds, run_ort(model, feeds))))[0] == RIGHT
 
 
+# As in a GRU of two layers, the second loop slices the rows that the first has stacked.
+TWO_LAYERS = """main (float[N,2] x, float[2,6] w, int64 n) => (float[?,2] y)
+    <int64 first = {0}, int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] three = {3}> {
+    last, rows = Loop(n, "", x) <body = a (int64 i, bool c, float[N,2] u)
+        => (bool d, float[N,2] next, float[N,2] row) { d = Identity(c) next = Neg(u) row = Identity(next) }>
+    sizes = Shape(rows) steps = Gather(sizes, first) same = Reshape(rows, sizes) all = MatMul(same, w)
+    y = Loop(steps, "", x) <body = b (int64 j, bool e, float[?,2] v) => (bool f, float[?,2] state) {
+        f = Identity(e) given = Gather(all, j) recalled = MatMul(v, w)
+        p = Slice(given, zero, two, one) q = Slice(recalled, zero, two, one) r = Slice(given, one, three, one)
+        gate = Add(p, q) state = Mul(gate, r) }> }"""
+
+
+def test_iree_still_cannot_split_a_kernel_that_computes_its_own_size():
+    model = parse(TWO_LAYERS)
+    feeds = [
+        {"x": floats(rows, 2), "w": floats(2, 6), "n": np.array(trips)}
+        for rows in (0, 1, 3)
+        for trips in (0, 1, 3)
+    ]
+    with pytest.raises(CompileError, match="workgroup count hint"):
+        run_compiled(model, feeds, skip=["whole-workloads"])
+    assert ours(model, list(zip(feeds, run_ort(model, feeds)))) == (RIGHT, "")
+
+
 def test_a_dynamic_reshape_still_needs_host_sizes():
     model = parse("main (float[N,M] x) => (y) <int64[2] t = {-1, 1}> {y = Reshape(x, t)}")
     feeds = [{"x": floats(2, 3)}, {"x": floats(0, 3)}]

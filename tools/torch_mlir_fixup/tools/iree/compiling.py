@@ -13,13 +13,15 @@ from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
-from torch_mlir_fixup.native import failure_of
+from torch_mlir_fixup.native import NativeFailure, failure_of
 from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
 from torch_mlir_fixup.tools.iree.register_remedies import protect_registers
 from torch_mlir_fixup.tools.iree.registers import loses_a_value
 
 # Here the kernels are known, and no code is generated yet.
 _STAGE = "executable-sources"
+# IREE cannot split a kernel that computes its own size, which one that it leaves whole may do.
+_CANNOT_SPLIT = "failed to resolve workgroup count hint"
 THIS_CPU = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
@@ -75,7 +77,13 @@ def compile_module(module: Any, form: str, flags: Sequence[str], folder: Path) -
     with staged.open("rb") as lines:
         if any(map(_repeats_a_workload, lines)):
             flags = [*flags, WHOLE_WORKLOADS]
-    is_sound = _finish(staged, _STAGE, compiled, flags)
+    try:
+        is_sound = _finish(staged, _STAGE, compiled, flags)
+    except NativeFailure as failure:
+        if _CANNOT_SPLIT not in str(failure) or WHOLE_WORKLOADS in flags:
+            raise
+        flags = [*flags, WHOLE_WORKLOADS]
+        is_sound = _finish(staged, _STAGE, compiled, flags)
     if not is_sound:
         vm_code = folder / "vm.mlirbc"
         _run(staged, vm_code, [*flags, f"--compile-from={_STAGE}", "--compile-to=vm", "--emit-mlir-bytecode"])
