@@ -11,7 +11,7 @@ import pytest
 
 from decompositions.table.reductions import COUNT
 from support.models import CHECKED
-from support.running import command, floats, parse
+from support.running import command, floats, parse, to_mlir
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.tools.iree import compiling
 from torch_mlir_fixup.tools.iree.compiling import all_flags
@@ -127,6 +127,13 @@ def test_the_input_of_a_product_is_not_copied_for_each_panel_of_its_weights(cli,
     kernels = "".join(path.read_text() for path in Path("kernels").iterdir())
     assert "readonly:tensor<32x256x16xf32>" in kernels
     assert "writeonly:tensor<32x?x" not in kernels
+
+
+def test_a_conv_that_keeps_its_size_computes_no_other():
+    model = parse("main (float[1,8,T] x, float[8,8,3] w) => (y) {y = Conv <pads = [1, 1]> (x, w)}")
+    mlir = to_mlir(model, for_iree=True)
+    assert "onnx.MatMul" in mlir
+    assert "aten.add.int" not in mlir
 
 
 def test_a_rewrite_for_speed_that_iree_rejects_is_left_out(cli, save, monkeypatch):

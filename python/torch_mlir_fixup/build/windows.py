@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, maximum, pad, where
 from torch_mlir_fixup.build.conditions import decline, require
-from torch_mlir_fixup.build.tensors import Operand, Size, Tensor
+from torch_mlir_fixup.build.tensors import Operand, Size, Tensor, is_never_negative
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +73,9 @@ def windows_of(
         room = size + before + after - span
         if auto_pad.startswith("SAME") and (span == taps or not is_pool):
             count = ceil_div(size, stride)
+        elif stride == 1 and not ceil_mode and is_never_negative(before + after + 1 - span):
+            # The general form would do, but IREE can copy it into a kernel, and then fails to split that.
+            count = size + (before + after + 1 - span)
         elif ceil_mode:
             steps = maximum(room + (stride - 1), 0) // stride
             # The last window must start inside the input or the padding before it.
