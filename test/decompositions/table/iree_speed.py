@@ -11,6 +11,12 @@ IN_A_BRANCH = """(bool c, float[N,384] x, float[384,384] W) => (y) {
 IN_A_LOOP = """(int64 trips, float[N,384] x, float[384,384] W) => (y) <float tame = {0.05}> {
     y = Loop(trips, "", x) <body = b (int64 i, bool go, float[N,384] v) => (bool on, float[N,384] next) {
         on = Identity(go) p = MatMul(v, W) next = Mul(p, tame)}>}"""
+CONV_IN_A_BRANCH = """(bool c, float[N,2,T] x, float[2,2,3] K) => (y) {
+    y = If(c) <then_branch = t () => (a) {a = Conv <pads = [1, 1]> (x, K)},
+        else_branch = e () => (b) {b = Neg(x)}>}"""
+CONV_IN_A_LOOP = """(int64 trips, float[N,2,T] x, float[2,2,3] K) => (y) {
+    y = Loop(trips, "", x) <body = b (int64 i, bool go, float[N,2,T] v) => (bool on, float[N,2,T] next) {
+        on = Identity(go) p = Conv <pads = [1, 1]> (v, K) next = Tanh(p)}>}"""
 SHARED = "(float[N,384] x, float[384,384] W) => (y) {h = MatMul(x, W) y = MatMul(h, W)}"
 
 
@@ -24,6 +30,11 @@ ROWS = [
         "pool-by-slices",
         one("MaxPool <kernel_shape = [3, 2], strides = [2, 1]>", "float[N,2,H,W] x"),
         runs=SIZES,
+    ),
+    Fast(
+        "pool-by-slices",
+        one("MaxPool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]>", "float[N,2,H,W] x"),
+        runs=[*SIZES, {"N": 1, "H": 1, "W": 1}],
     ),
     Fast("pool-by-slices", one("MaxPool <kernel_shape = [5, 5]>", "float[N,2,H,W] x"), declines="large"),
     Fast("conv-by-taps", conv("group = 4, pads = [1, 0, 1, 2], strides = [2, 1]", 4, "4,1,3,3"), runs=SIZES),
@@ -42,6 +53,21 @@ ROWS = [
         "conv-by-product",
         one('Conv <auto_pad = "SAME_UPPER", strides = [1, 2, 1]>', "float[N,2,3,H,W] x, float[3,2,2,3,4] K"),
         runs=SIZES,
+    ),
+    Fast(
+        "conv-by-product",
+        one("Conv <pads = [2, 1]>", "float[N,2,T] x, float[4,2,3] K, float[4] B"),
+        runs=[{"N": 2, "T": length} for length in (0, 1, 5)],
+    ),
+    Fast(
+        "conv-by-product",
+        CONV_IN_A_BRANCH,
+        runs=[{"c": c, "N": 2, "T": length} for c in (True, False) for length in (1, 5)],
+    ),
+    Fast(
+        "conv-by-product",
+        CONV_IN_A_LOOP,
+        runs=[{"trips": trips, "N": rows, "T": 4} for trips in (0, 1, 3) for rows in (0, 1, 2)],
     ),
     Fast("conv-by-product", conv("group = 2", 4, "4,2,3,3"), declines="groups"),
     Fast("gemm-layout", one("Gemm <transB = 1>", "float[N,20] x, float[30,20] W, float[30] B")),
