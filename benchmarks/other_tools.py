@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from measure import Command, once, ours, stock
 
+from torch_mlir_fixup.checking.runners import open_session, run_in_iree
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import parse_module
 from torch_mlir_fixup.native import run_pipeline
-from torch_mlir_fixup.tools.check.runners import open_session, run_in_iree
 
 SCRIPTS = {
     "onnxslim": "import onnxslim; result = onnxslim.slim(model)",

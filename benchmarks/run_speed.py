@@ -20,8 +20,8 @@ import onnx
 from make_models import parse
 from measure import BIN
 
+from torch_mlir_fixup.backends.iree.flags import THIS_CPU
 from torch_mlir_fixup.passes.workarounds.iree.bounded_sizes import FLAG as ALIGNMENT
-from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
 
 LOOP = """m (int64 limit, int64 last, float[256] x) => (float[256] y, float[?,256] rows) {
     y, rows = Loop(limit, "", x) <body = b (int64 i, bool go, float[256] v)

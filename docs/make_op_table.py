@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from torch_mlir_fixup.decompositions.framework.library import built_in
+from torch_mlir_fixup.decompositions import sets
+from torch_mlir_fixup.decompositions.framework.library import members
 
 PAGE = Path(__file__).with_name("ops.md")
 HEADER = "| Name for `--skip` | Ops | Why |\n| --- | --- | --- |\n"
@@ -10,8 +11,8 @@ HEADER = "| Name for `--skip` | Ops | Why |\n| --- | --- | --- |\n"
 
 def page() -> str:
     rows: dict[tuple[str, str], set[str]] = {}
-    for decomposition in built_in():
-        why = decomposition.because + " (only for `.vmfb` output)" * decomposition.is_for_speed
+    for each, decomposition in [(each, found) for each in sets.ALL for found in members([each])]:
+        why = decomposition.because + (f" ({each.scope})" if each.scope else "")
         ops = (op.removeprefix("onnx.").replace("com.microsoft.", "ms.") for op in decomposition.ops)
         rows.setdefault((decomposition.name, why), set()).update(ops)
     lines = [

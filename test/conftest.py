@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import onnx
@@ -5,6 +6,20 @@ import pytest
 
 from support.running import parse
 from torch_mlir_fixup.tools.fixup import main
+
+
+def pytest_configure():
+    # `make test` makes the heap catch stale handles in this process. That would only slow its children down.
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        for name in ("MALLOC_PERTURB_", "GLIBC_TUNABLES"):
+            os.environ.pop(name, None)
+
+
+@pytest.fixture(autouse=True)
+def cache(monkeypatch, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("TORCH_MLIR_FIXUP_CACHE", str(folder))
+    return folder
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """The errors that users see. Anything else that escapes is a bug."""
 
-__all__ = ["FixupError", "Refusal"]
+__all__ = ["FixupError", "Refusal", "RunError"]
+
+DEBUG_VARIABLE = "TORCH_MLIR_FIXUP_DEBUG"
 
 
 class FixupError(Exception):
@@ -13,3 +15,18 @@ class Refusal(FixupError):
     def __init__(self, message: str, location: object = None) -> None:
         super().__init__(message)
         self.location = location
+
+
+class RunError(FixupError):
+    """A bad feed, or a run-time check that failed. The message names the input or the node."""
+
+
+class UpstreamChanged(FixupError):
+    """A guard reads internals of another project, and no longer understands them."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}; install the versions that torch-mlir-fixup asks for"
+
+
+def describe_bug(error: BaseException) -> str:
+    return f"internal error, please report it ({error!r}); {DEBUG_VARIABLE}=1 shows where"

@@ -37,11 +37,15 @@ def read_model(path: Path) -> bytes:
         data = path.read_bytes()
     except OSError as error:
         raise FixupError(f"cannot read {path}: {error.strerror}") from None
+    return vetted(data, path)
+
+
+def vetted(data: bytes, name: object) -> bytes:
     if not data:
-        raise FixupError(f"{path} is empty")
+        raise FixupError(f"{name} is empty")
     for magic, what in _IMPOSTORS.items():
         if data.startswith(magic):
-            raise FixupError(f"{path} is {what}")
+            raise FixupError(f"{name} is {what}")
     return data
 
 
@@ -54,6 +58,11 @@ def guess_suffix(data: bytes) -> str:
 
 def decode(data: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="backslashreplace").read()
+
+
+def as_text(name: str | bytes) -> str:
+    """protobuf hands over a string that is not UTF-8 as bytes."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
 
 
 def read_mlir(path: Path | None) -> bytes:
@@ -107,3 +116,14 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise FixupError(f"cannot write {path}: {error.strerror}") from None
+
+
+def archive_beside(module: Path) -> Path:
+    """Where the external weights of a module lie, unless the user says otherwise."""
+    return module.with_name(f"{module.stem}_params.irpa")
+
+
+def mismatch_beside(output: Path) -> Path:
+    """Where the inputs go on which an output differs from its original."""
+    is_stream = str(output) == "-" or is_open_stream(output) or (output.exists() and not output.is_file())
+    return Path("mismatch.npz") if is_stream else output.with_name(f"{output.name}.mismatch.npz")

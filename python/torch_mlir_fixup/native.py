@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib.util
 import os
 import re
+from subprocess import CompletedProcess
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import NATIVE_SECONDS, NATIVE_SECONDS_PER_MEGABYTE
+from torch_mlir_fixup.processes import ChildFailure, run_tool
 
 _ERROR = re.compile(r"^(.*?): error: (.*)$", re.MULTILINE)
 _NAME = re.compile(r'loc\((?:callsite\(|fused\[)*"((?:[^"\\]|\\.)*)"(?!:)')
@@ -31,21 +33,22 @@ def opt_path() -> str:
 
 def run_pipeline(module: bytes, passes: str, name: str | None = None) -> bytes:
     """Run a textual pipeline on a module in text or bytecode, and return bytecode."""
-    # The opt driver starts faster without this import.
-    import subprocess
-
-    command = [opt_path(), f"--pass-pipeline=builtin.module({passes})", "--emit-bytecode"]
+    flags = [f"--pass-pipeline=builtin.module({passes})", "--emit-bytecode"]
     # Externalised weights are ops of IREE.
-    command.append("--allow-unregistered-dialect")
+    flags.append("--allow-unregistered-dialect")
     pipeline = name or passes
-    seconds = NATIVE_SECONDS + NATIVE_SECONDS_PER_MEGABYTE * len(module) // 2**20
     try:
-        done = subprocess.run(command, input=module, capture_output=True, timeout=seconds, check=False)
-    except subprocess.TimeoutExpired:
-        raise NativeFailure(pipeline, f"it did not finish in {seconds} s") from None
+        done = run_opt(flags, module)
+    except ChildFailure as failure:
+        raise NativeFailure(pipeline, f"it {failure.reason}") from None
     if done.returncode == 0:
         return done.stdout
     raise failure_of(pipeline, "torch-mlir-opt", done.stderr, done.returncode)
+
+
+def run_opt(flags: list[str], module: bytes = b"") -> CompletedProcess[bytes]:
+    seconds = NATIVE_SECONDS + NATIVE_SECONDS_PER_MEGABYTE * len(module) // 2**20
+    return run_tool("torch-mlir-opt", [opt_path(), *flags], seconds, module)
 
 
 def failure_of(pipeline: str, tool: str, stderr: bytes, status: int) -> NativeFailure:

@@ -2,18 +2,22 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 
 import pytest
 
 from decompositions import table
 from support.oracle import ask_onnxruntime
-from support.running import CompileError, assert_same, lower, run_iree, to_mlir
-from torch_mlir_fixup.decompositions.framework.library import built_in
+from support.running import CompileError, assert_same, compile_and_run, lower, run_iree, to_mlir
+from torch_mlir_fixup.decompositions import sets
+from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.passes import Report
 
+FOLDER = Path(sets.__file__).parent
 FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
 ROWS = [row for file in FILES for row in file.ROWS]
+FOR_SPEED = {decomposition.name for decomposition in members(sets.FOR_SPEED)}
 # The pipeline does not run these: the first is for other targets, and the rest only have a flag.
 TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape"}
 # No row shows these defects. The first is an assertion that IREE drops and other backends keep. The second
@@ -25,15 +29,24 @@ def rows(wanted):
     return pytest.mark.parametrize("row", list(filter(wanted, ROWS)), ids=lambda row: row.name)
 
 
-def outcome(row, **options):
+def as_users_compile(row, feeds):
+    # A rewrite for speed would take many of the other rows first.
+    return compile_and_run(row.model(), feeds, skip=() if row.for_iree else FOR_SPEED)
+
+
+def without_its_decomposition(row, feeds):
+    mlir = to_mlir(row.model(), report := Report(), skip=[row.name, *row.also_skip])
+    return run_iree(lower(mlir), feeds, *report.iree_flags), report
+
+
+def outcome(row, run):
     """ "equal", or how the compiled model differs; the details; and the report."""
     model, feeds, report = row.model(), row.feeds(), Report()
     answers = ask_onnxruntime(model, feeds)
     runs = [(feed, want) for feed, want in zip(feeds, answers) if isinstance(want, list)]
     assert len(runs) >= max(len(row.runs), 1), answers
     try:
-        mlir = to_mlir(model, report, for_iree=row.for_iree, **options)
-        results = run_iree(lower(mlir), [feed for feed, _ in runs], *report.iree_flags)
+        results, report = run(row, [feed for feed, _ in runs])
     except (FixupError, CompileError) as error:
         return "rejected", str(error)[:900], report
     for got, (feed, want) in zip(results, runs):
@@ -49,7 +62,7 @@ def outcome(row, **options):
 
 @rows(lambda row: not row.declines)
 def test_equals_onnxruntime(row):
-    verdict, details, report = outcome(row)
+    verdict, details, report = outcome(row, as_users_compile)
     assert verdict == "equal", details
     assert row.name in {decision.rewrite for decision in report.decisions}, report.declined
 
@@ -64,12 +77,21 @@ def test_declines(row):
 @pytest.mark.long
 @rows(lambda row: row.upstream)
 def test_upstream_still_needs_it(row):
-    verdict, details, _ = outcome(row, skip=[row.name, *row.also_skip])
+    verdict, details, _ = outcome(row, without_its_decomposition)
     assert verdict == row.upstream, f"if upstream is fixed, remove {row.name}: {details}"
 
 
 def test_every_decomposition_is_in_the_table():
-    names = {decomposition.name for decomposition in built_in()} - TESTED_ELSEWHERE
+    names = {decomposition.name for decomposition in members(sets.ALL)} - TESTED_ELSEWHERE
     assert names == {row.name for row in ROWS if not row.declines}
-    for_speed = {decomposition.name for decomposition in built_in() if decomposition.is_for_speed}
-    assert names - for_speed - NO_SMALL_REPRODUCER == {row.name for row in ROWS if row.upstream}
+    assert names - FOR_SPEED - NO_SMALL_REPRODUCER == {row.name for row in ROWS if row.upstream}
+
+
+def test_every_file_of_decompositions_is_in_one_set():
+    files = {path.relative_to(FOLDER).with_suffix("").parts for path in FOLDER.glob("*/[!_]*.py")}
+    registering = {
+        parts for parts in files if "@decomposes(" in FOLDER.joinpath(*parts).with_suffix(".py").read_text()
+    }
+    listed = [(each.folder, file) for each in sets.ALL for file in each.files]
+    assert len(listed) == len(set(listed))
+    assert {parts for parts in registering if parts[0] != "framework"} <= set(listed)

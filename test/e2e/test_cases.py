@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support.running import assert_same, lower, parse, run_iree, run_ort
+from support.running import assert_same, lower, parse, run_iree, run_module, run_ort
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.json"))
 
@@ -26,7 +26,7 @@ def make_feed(model, entry, seed):
     return feed
 
 
-@pytest.mark.parametrize("route", ["onnx", "mlir"])
+@pytest.mark.parametrize("route", ["onnx", "vmfb", pytest.param("mlir", marks=pytest.mark.long)])
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_equals_onnxruntime(path, route, cli):
     spec = json.loads(path.read_text())
@@ -45,6 +45,8 @@ def test_equals_onnxruntime(path, route, cli):
     if route == "onnx":
         onnx.checker.check_model(output, full_check=not spec.get("onnx_infers_wrongly"))
         results = run_ort(onnx.load(output), left)
+    elif route == "vmfb":
+        results = run_module(output, left)
     else:
         iree_flags = json.loads(Path("report.json").read_text())["iree_flags"]
         results = run_iree(lower(output.read_text()), left, *iree_flags)

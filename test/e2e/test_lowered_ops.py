@@ -6,7 +6,8 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from support.node_tests import node_tests
-from torch_mlir_fixup.decompositions.framework.library import built_in
+from torch_mlir_fixup.decompositions import sets
+from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io import import_onnx
 from torch_mlir_fixup.passes.workarounds.torch_mlir.name_unsupported import LOWERED
@@ -26,7 +27,7 @@ def lowers(model):
 
 
 def test_the_list_is_true():
-    replaced = {op.removeprefix("onnx.") for decomposition in built_in() for op in decomposition.ops}
+    replaced = {op.removeprefix("onnx.") for decomposition in members(sets.ALL) for op in decomposition.ops}
     models = {}
     for test in node_tests():
         [node, *others] = test.model.graph.node

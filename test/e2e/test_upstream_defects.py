@@ -18,18 +18,19 @@ from support.running import (
     floats,
     lower,
     parse,
-    run_compiled,
+    run_as_mlir,
     run_iree,
     run_ort,
     to_mlir,
 )
 from support.verdicts import RIGHT, ours
+from torch_mlir_fixup.backends.iree import compiling
+from torch_mlir_fixup.backends.iree.flags import THIS_CPU
 from torch_mlir_fixup.build import loop_forms
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
-from torch_mlir_fixup.lowering.targets import PIPELINES
+from torch_mlir_fixup.lowering.pipelines import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
 from torch_mlir_fixup.passes import Report
-from torch_mlir_fixup.tools.iree import compiling
 
 HERE = Path(__file__).parent
 
@@ -42,7 +43,7 @@ def case(name):
 
 def works(model, feeds, skip=()):
     try:
-        for got, want in zip(run_compiled(model, feeds, skip=skip), run_ort(model, feeds)):
+        for got, want in zip(run_as_mlir(model, feeds, skip=skip), run_ort(model, feeds)):
             assert_same(got, want)
     except (AssertionError, CompileError, NativeFailure):
         return False
@@ -130,7 +131,7 @@ def test_iree_still_cannot_split_a_kernel_that_computes_its_own_size():
         for trips in (0, 1, 3)
     ]
     with pytest.raises(CompileError, match="workgroup count hint"):
-        run_compiled(model, feeds, skip=["whole-workloads"])
+        run_as_mlir(model, feeds, skip=["whole-workloads"])
     assert ours(model, list(zip(feeds, run_ort(model, feeds)))) == (RIGHT, "")
 
 
@@ -200,7 +201,7 @@ registers = pytest.mark.parametrize(
 
 def compiled_by_us(source, folder):
     module = parse_module(source.encode(), backend_context())
-    return compiling.compile_module(module, "linalg", compiling.THIS_CPU, folder)
+    return compiling.compile_module(module, "linalg", THIS_CPU, folder)
 
 
 @pytest.mark.parametrize(

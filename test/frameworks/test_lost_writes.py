@@ -8,9 +8,9 @@ from writing_programs import KEPT, LOST
 
 from support.running import floats, run_ort
 from torch_mlir_fixup.errors import Refusal
-from torch_mlir_fixup.tools.pytorch.archive import Kind
-from torch_mlir_fixup.tools.pytorch.messages import Request
-from torch_mlir_fixup.tools.pytorch.scripted import ScriptedProgram
+from torch_mlir_fixup.frontends.pytorch.archive import Kind
+from torch_mlir_fixup.frontends.pytorch.messages import Request
+from torch_mlir_fixup.frontends.pytorch.scripted import ScriptedProgram
 
 X = floats(3, 4)
 FEEDS = [{"x": x} for x in (X, abs(X), -abs(X))]

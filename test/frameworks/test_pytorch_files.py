@@ -13,7 +13,7 @@ from torch._higher_order_ops import scan, while_loop
 from support.running import assert_same, floats, run_iree
 from support.targets import report
 from torch_mlir_fixup.errors import Refusal
-from torch_mlir_fixup.tools.pytorch.comparison import compare_export
+from torch_mlir_fixup.frontends.pytorch.comparison import compare_export
 
 X = floats(2, 4)
 SIGNS = [{"x": abs(X)}, {"x": -abs(X)}, {"x": floats(5, 4)}]

@@ -1,7 +1,5 @@
 """Repairs a model, and runs it in onnxruntime or IREE."""
 
-import os
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -13,23 +11,25 @@ import onnx.parser
 import onnxruntime as ort
 from iree.compiler.tools.binaries import find_tool
 
+from torch_mlir_fixup import targets
+from torch_mlir_fixup.backends.iree.flags import all_flags, processor_of
+from torch_mlir_fixup.checking import runners
+from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.ir.mlir_reader import parse_module, read_program
 from torch_mlir_fixup.native import run_pipeline
 from torch_mlir_fixup.onnx_io.exporter import export_onnx
 from torch_mlir_fixup.onnx_io.importer import import_program
+from torch_mlir_fixup.passes.framework.options import checked_options
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
-from torch_mlir_fixup.tools.check import runners
-from torch_mlir_fixup.tools.iree.compiling import all_flags
+from torch_mlir_fixup.processes import Worker
 
 BIN = Path(sys.executable).parent
 # What upstream gets wrong depends on the vector unit, and the tests must not.
-ANY_CPU = [*all_flags([], ["--iree-llvmcpu-target-cpu=generic"]), "--mlir-disable-threading"]
-# `make test` makes the heap catch stale handles, which only slows IREE's compiler down.
-_PLAIN_HEAP = {
-    name: value for name, value in os.environ.items() if name not in ("MALLOC_PERTURB_", "GLIBC_TUNABLES")
-}
+GENERIC = ["--iree-llvmcpu-target-cpu=generic", "--mlir-disable-threading"]
+ANY_CPU = all_flags([], GENERIC)
+_IREE = Worker("IREE")
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
 
 
@@ -44,7 +44,7 @@ def parse(text, opset=17):
 
 def to_onnx(model, report=None, **options):
     program = import_program(model, Path())
-    Runner(REPAIR, options).run(program, report or Report())
+    Runner(REPAIR, checked_options(REPAIR, options), targets.ONNX).run(program, report or Report())
     return export_onnx(program)
 
 
@@ -52,7 +52,8 @@ def to_mlir(source, report=None, flag=PIPELINE, for_iree=False, **options):
     """The repaired text of a `ModelProto` or of MLIR text."""
     module = parse_module(source.encode()) if isinstance(source, str) else None
     program = read_program(module.operation) if module else import_program(source, Path())
-    runner = Runner(flag, options, for_iree)
+    target = targets.iree_module(processor_of([])) if for_iree else targets.mlir()
+    runner = Runner(flag, checked_options(flag, options), target)
     runner.run(program, report or Report())
     runner.write(program)
     program.module.operation.verify()
@@ -90,19 +91,31 @@ def run_iree(mlir, feeds, *flags):
             "-o",
             compiled,
         ]
-        done = subprocess.run(
-            command, input=mlir, capture_output=True, text=True, errors="replace", env=_PLAIN_HEAP
-        )
+        done = subprocess.run(command, input=mlir, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise CompileError(done.stderr[:2000] or f"status {done.returncode}")
-        child = ["timeout", "60", sys.executable, "-P", runners.IREE_CHILD]
-        arguments = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
-        done = subprocess.run([*child, compiled], input=pickle.dumps(arguments), capture_output=True)
-    return pickle.loads(done.stdout) if done.returncode == 0 else [f"status {done.returncode}"] * len(feeds)
+        return run_module(compiled, feeds)
+
+
+def run_module(path, feeds, threads=1):
+    """In another process, with a time limit."""
+    calls = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
+    return runners.run_in_worker(_IREE, Path(path).resolve(), calls, threads)
+
+
+def compile_and_run(source, feeds, threads=1, iree_flags=GENERIC, **options):
+    """The results and the report of `compile_model`, for a `ModelProto` or for MLIR text."""
+    model = source.encode() if isinstance(source, str) else source
+    with compile_model(model, iree_flags=iree_flags, **options) as compiled:
+        return run_module(compiled.files()[0], feeds, threads), compiled.report
 
 
 def run_compiled(source, feeds, **options):
-    """Repaired, lowered, and compiled with the flags that the report names."""
+    return compile_and_run(source, feeds, **options)[0]
+
+
+def run_as_mlir(source, feeds, **options):
+    """As a user who runs the stock tools on our MLIR, with the flags that the report names."""
     mlir = to_mlir(source, report := Report(), **options)
     return run_iree(lower(mlir), feeds, *report.iree_flags)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from support.running import floats
+from support.running import floats, run_module
+from torch_mlir_fixup.backends.iree.compiling import compile_module
+from torch_mlir_fixup.backends.iree.flags import THIS_CPU
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
-from torch_mlir_fixup.tools.check.runners import run_in_iree
-from torch_mlir_fixup.tools.iree.compiling import THIS_CPU, compile_module
 
 CASES = Path(__file__).parents[1] / "e2e" / "cases"
 X, CELL = floats(2, 4), floats(4, 4, seed=1)
@@ -77,7 +77,7 @@ INTEGERS = {
 def run_lowered(text, target, feeds):
     """In IREE, which has a time limit here."""
     module = parse_module(text.encode(), backend_context())
-    return run_in_iree(compile_module(module, target, THIS_CPU, Path()).path, feeds)
+    return run_module(compile_module(module, target, THIS_CPU, Path()).path, feeds)
 
 
 def report():

@@ -13,14 +13,14 @@ from iree.compiler.tools.binaries import find_tool
 
 from support.models import PLAIN_IF, TWO_RANKS, if_, tanh_or_neg
 from support.running import floats, parse
+from torch_mlir_fixup.backends.iree.flags import THIS_CPU
+from torch_mlir_fixup.checking import runners
+from torch_mlir_fixup.checking.comparing import compare
+from torch_mlir_fixup.checking.search import Search
+from torch_mlir_fixup.checking.tally import Tally
+from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.repair import infer_types
-from torch_mlir_fixup.tools.check import runners
-from torch_mlir_fixup.tools.check.comparing import compare
-from torch_mlir_fixup.tools.check.search import Search
-from torch_mlir_fixup.tools.check.tally import Tally
-from torch_mlir_fixup.tools.iree.compiling import THIS_CPU
-from torch_mlir_fixup.tools.source import Source
 
 ROOT = Path(__file__).parents[2]
 

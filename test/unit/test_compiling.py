@@ -12,9 +12,9 @@ import pytest
 from decompositions.table.reductions import COUNT
 from support.models import CHECKED
 from support.running import command, floats, parse, to_mlir
+from torch_mlir_fixup.backends.iree import compiling
+from torch_mlir_fixup.backends.iree.flags import all_flags
 from torch_mlir_fixup.native import NativeFailure
-from torch_mlir_fixup.tools.iree import compiling
-from torch_mlir_fixup.tools.iree.compiling import all_flags
 
 DOUBLES = "main (double[2] x) => (double[2] y) {y = Add(x, x)}"
 FOREIGN = """<ir_version: 10, opset_import: ["": 17, "com.example": 1]>

@@ -1,6 +1,6 @@
 """Ops that upstream lacks or gets wrong, written in plainer ones. Only the names in `__all__` are public.
 
-Every file beside this one holds one op or family, and is found by itself.
+The folders go by whose gap they close. `sets.py` says in which order their files are tried.
 """
 
 from torch_mlir_fixup.build.conditions import require

@@ -8,7 +8,7 @@ from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module, read_program
 from torch_mlir_fixup.ir.mlir_writer import bytecode, write_program
 from torch_mlir_fixup.lowering.mixed import lower_mixed
-from torch_mlir_fixup.lowering.targets import lower_to_linalg
+from torch_mlir_fixup.lowering.pipelines import lower_to_linalg
 from torch_mlir_fixup.native import run_pipeline
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner

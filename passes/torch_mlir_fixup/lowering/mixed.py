@@ -10,8 +10,8 @@ from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.mlir_reader import OPSET
 from torch_mlir_fixup.ir.mlir_writer import write_module
 from torch_mlir_fixup.lowering.linking import foreign_op, link
+from torch_mlir_fixup.lowering.pipelines import lower_host
 from torch_mlir_fixup.lowering.splitter import Splitter
-from torch_mlir_fixup.lowering.targets import lower_host
 from torch_mlir_fixup.lowering.whole import NoForm, lower_whole
 from torch_mlir_fixup.lowering.xla import prepare_for_xla
 from torch_mlir_fixup.passes.framework.report import Report, Segment

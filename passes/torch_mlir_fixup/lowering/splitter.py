@@ -11,7 +11,7 @@ from torch_mlir_fixup.ir.edits import remove_dead_code
 from torch_mlir_fixup.ir.effects import has_effect
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.lowering.partition import Partitioner
-from torch_mlir_fixup.lowering.targets import HOST, lower_alone
+from torch_mlir_fixup.lowering.pipelines import HOST, lower_alone
 from torch_mlir_fixup.lowering.tosa_defects import TosaDefects
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.passes.framework.report import Segment

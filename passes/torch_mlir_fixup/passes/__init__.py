@@ -40,7 +40,7 @@ def add_fixup_pass(pm: Any, name: str, **options: Any) -> Report:
     # `--help` reads the stage table of this package, and must not wait for the passes.
     from torch_mlir_fixup.passes.framework.runner import Runner
 
-    runner, report = Runner(name, options), Report()
+    runner, report = Runner.of_flag(name, options), Report()
 
     def run(module: Any, _: Any) -> None:
         runner.run_on_module(module, report)

@@ -80,3 +80,8 @@ def current() -> Trace:
     if trace is None:
         raise FixupError("ops can only be made while a decomposition runs")
     return trace
+
+
+def op_name() -> str:
+    """The op that is being decomposed, without its domain."""
+    return current().node.op.removeprefix("onnx.")

@@ -13,9 +13,6 @@ from typing import Any
 from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Tensor
 from torch_mlir_fixup.ir.types import UNTYPED, Type
 
-# In `Function.applied` once sizes are torch integers. An analysis then cannot tell which of them are equal.
-HOST_SIZES = "fixup-host-sizes"
-
 
 class Value:
     """`type` is what is written in the IR; `fact` is what the last analysis proved."""
@@ -155,14 +152,19 @@ class Function:
     rank_zero_is_true: bool = False
     # Set once the analysis has written every type, which turns them from hints into promises.
     types_are_true: bool = False
-    # The workarounds that have run, among those whose work a later analysis could not recognise.
+    # See `applied.py`.
     applied: tuple[str, ...] = ()
     # The inputs that an assumption took out of the signature, each with its array, or None if absent.
     frozen: dict[str, Any] = field(default_factory=dict)
+    # The sequences and optionals of the signature that have become tensors, each with the names of those.
+    unpacked_inputs: dict[str, list[str]] = field(default_factory=dict)
+    unpacked_outputs: dict[str, list[str]] = field(default_factory=dict)
     # The `func.func` that holds the rest of the signature.
     shell: Any = None
     # Unless a pass sets this, the shell stays as it is.
     is_edited: bool = True
+    # Whether it was read with an If that `decide-branches` has marked for pruning, and is unchanged since.
+    has_decided_ifs: bool = False
     # Whether the If patterns run on it when it is written.
     converts_ifs: bool = False
 

@@ -12,9 +12,10 @@ from torch_mlir._mlir_libs._torchMlir import register_dialect
 from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.ir.applied import ATTRIBUTE as APPLIED
 from torch_mlir_fixup.ir.constants import Constant, is_resource
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
-from torch_mlir_fixup.ir.marks import MARKS
+from torch_mlir_fixup.ir.marks import BOTH, KEEP, MARKS
 from torch_mlir_fixup.ir.provenance import note_provenance
 from torch_mlir_fixup.ir.types import NONE, OptionalType, TensorType, Type, parse_type
 from torch_mlir_fixup.limits import MAX_NESTING
@@ -22,7 +23,6 @@ from torch_mlir_fixup.limits import MAX_NESTING
 ONNX_PREFIX = "torch.onnx."
 OPSET = "torch.onnx_meta.opset_version"
 INPUTS, OUTPUTS, DOMAIN, TYPED = "fixup.inputs", "fixup.outputs", "fixup.domain", "fixup.typed"
-APPLIED = "fixup.applied"
 # TorchScript ops whose attributes the passes read and write as Python values.
 _PLAIN_ATTRIBUTES = {
     *(f"torch.constant.{kind}" for kind in ("int", "bool", "float", "str")),
@@ -126,6 +126,7 @@ class _Reader:
     def __init__(self) -> None:
         self._values: dict[Any, Value] = {}
         self._types: dict[Any, Type] = {}
+        self._has_decided_ifs = False
 
     def function(self, op: Any) -> Function:
         attributes = op.attributes
@@ -154,6 +155,7 @@ class _Reader:
             applied=_plain(attributes[APPLIED]) if APPLIED in attributes else (),
             shell=op,
             is_edited=False,
+            has_decided_ifs=self._has_decided_ifs,
         )
 
     def _type(self, type: Any) -> Type:
@@ -185,6 +187,7 @@ class _Reader:
         name, attrs = op.name, dict(op.attributes.items())
         operands: list[Value | None] = [self._values[operand] for operand in op.operands]
         domain, written = "", None
+        self._has_decided_ifs |= KEEP in attrs and _plain(attrs[KEEP]) != BOTH
         # Marks hold only for the function that they were made for.
         for mark in MARKS if len(op.regions) else ():
             attrs.pop(mark, None)
@@ -225,7 +228,7 @@ def _onnx_attribute(key: str, attribute: Any) -> tuple[str, tuple[Any, Any]]:
     """Attributes that are not ONNX's keep their dotted name and their MLIR value."""
     if key.startswith(ONNX_PREFIX):
         return key.removeprefix(ONNX_PREFIX), (_plain(attribute), attribute)
-    return "." + key, (attribute, attribute)
+    return "." + key, (_plain(attribute) if key == APPLIED else attribute, attribute)
 
 
 def _plain(attribute: Any) -> Any:

@@ -8,10 +8,10 @@ from typing import Any
 
 from torch_mlir import ir
 
+from torch_mlir_fixup.ir.applied import ATTRIBUTE as APPLIED
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.mlir_reader import (
-    APPLIED,
     DOMAIN,
     INPUTS,
     ONNX_PREFIX,

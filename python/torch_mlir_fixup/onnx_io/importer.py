@@ -17,6 +17,7 @@ from torch_mlir.extras import onnx_importer as stock
 
 from torch_mlir_fixup.build.opsets import TARGET_OPSET
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.files import as_text
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.mlir_reader import new_context
 from torch_mlir_fixup.ir.provenance import note_provenance
@@ -73,12 +74,7 @@ class _Types(stock.ContextCache):  # type: ignore[misc]
 def _size(dim: onnx.TensorShapeProto.Dimension) -> Size:
     if dim.HasField("dim_value"):
         return dim.dim_value if dim.dim_value >= 0 else None
-    return None if _text(dim.dim_param).lower() in _ANONYMOUS else _text(dim.dim_param)
-
-
-def _text(name: str | bytes) -> str:
-    """protobuf hands over a string that is not UTF-8 as bytes."""
-    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+    return None if as_text(dim.dim_param).lower() in _ANONYMOUS else as_text(dim.dim_param)
 
 
 def _type(proto: onnx.TypeProto, owner: str) -> Type:
@@ -132,13 +128,13 @@ class _Importer:
         takes_every_input = len(graph.input) == passed
         hints = {info.name: info.type for infos in (graph.value_info, graph.output) for info in infos}
         for tensor in (*graph.initializer, *map(self._tensors.dense, graph.sparse_initializer)):
-            constant = self._tensors.constant(tensor, _text(tensor.name))
+            constant = self._tensors.constant(tensor, as_text(tensor.name))
             scope[tensor.name] = value = Value(TensorType(constant.dtype, constant.shape), constant.name)
             block.nodes.append(node := Node("onnx.Constant", [], [value], {"value": constant}))
             node.name, node.proto = constant.name, tensor
         for info in graph.input:
             if takes_every_input or info.name not in scope.maps[0]:
-                scope[info.name] = arg = Value(_type(info.type, info.name), _text(info.name))
+                scope[info.name] = arg = Value(_type(info.type, info.name), as_text(info.name))
                 block.args.append(arg)
         for proto in nodes:
             block.nodes.append(self._node(proto, scope, hints))
@@ -152,20 +148,22 @@ class _Importer:
         is_control = proto.op_type in ("If", "Loop", "Scan")
         while outputs and not outputs[-1] and not is_control:
             outputs.pop()
-        name = _text(proto.name or next(filter(None, outputs), ""))
+        name = as_text(proto.name or next(filter(None, outputs), ""))
         operands = [
             _lookup(scope, used, f"{proto.op_type} '{name}'") if used else None for used in proto.input
         ]
         while operands and operands[-1] is None and not is_control:
             operands.pop()
-        results = [Value(_type(hints[out], out) if out in hints else UNTYPED, _text(out)) for out in outputs]
-        node = Node("onnx." + _text(proto.op_type), operands, results)
+        results = [
+            Value(_type(hints[out], out) if out in hints else UNTYPED, as_text(out)) for out in outputs
+        ]
+        node = Node("onnx." + as_text(proto.op_type), operands, results)
         node.name, node.proto = name, proto
-        node.domain = "" if proto.domain in _STANDARD_DOMAINS else _text(proto.domain)
+        node.domain = "" if proto.domain in _STANDARD_DOMAINS else as_text(proto.domain)
         # Of several values for one Constant, onnxruntime takes the first.
         attributes = proto.attribute[:1] if node.kind == "onnx.Constant" else proto.attribute
         # Regions follow their attribute names in alphabetical order, as in the stock importer.
-        for attribute in sorted(attributes, key=lambda attribute: _text(attribute.name)):
+        for attribute in sorted(attributes, key=lambda attribute: as_text(attribute.name)):
             if attribute.type == attribute.GRAPH:
                 node.blocks.append(self.block(attribute.g, scope, _values_passed_in(node)))
             elif attribute.type == attribute.SPARSE_TENSOR and node.op == "onnx.Constant":
@@ -173,7 +171,7 @@ class _Importer:
                     self._tensors.dense(attribute.sparse_tensor), name
                 )
             elif attribute.name:
-                node.attrs[_text(attribute.name)] = self._attribute(attribute, node)
+                node.attrs[as_text(attribute.name)] = self._attribute(attribute, node)
         for output, result in zip(outputs, results):
             if output in scope.maps[0] and output:
                 raise FixupError(f"{node.label} defines '{output}', which its graph already defines")

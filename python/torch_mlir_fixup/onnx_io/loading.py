@@ -6,6 +6,7 @@ import copy
 import graphlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import onnx
 import onnx.parser
@@ -20,7 +21,7 @@ def load_model(path: Path) -> onnx.ModelProto:
     return parse_model(read_model(path), path, path.suffix.lower())
 
 
-def parse_model(data: bytes, path: Path, suffix: str) -> onnx.ModelProto:
+def parse_model(data: bytes, path: Path | str, suffix: str) -> onnx.ModelProto:
     try:
         if suffix in (".onnxtxt", ".onnxtext"):
             text = decode(data)
@@ -44,6 +45,26 @@ def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
         for attribute in node.attribute:
             if attribute.type == onnx.AttributeProto.GRAPH:
                 yield from nested_nodes(attribute.g.node)
+
+
+def external_files(model: onnx.ModelProto) -> list[str]:
+    """The files that its tensors refer to, wherever in the model those are."""
+    return sorted({entry.value for tensor in _tensors_in(model) for entry in _locations(tensor)})
+
+
+def _locations(tensor: onnx.TensorProto) -> list[onnx.StringStringEntryProto]:
+    is_external = tensor.data_location == tensor.EXTERNAL
+    return [entry for entry in tensor.external_data if is_external and entry.key == "location"]
+
+
+def _tensors_in(message: Any) -> Iterator[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        yield message
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if hasattr(value, "ListFields") else value:
+                yield from _tensors_in(part)
 
 
 def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:

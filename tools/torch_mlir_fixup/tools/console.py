@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.errors import DEBUG_VARIABLE, FixupError, describe_bug
 
 
 def printable(text: str) -> str:
@@ -33,9 +33,7 @@ def run_command(name: str, body: Callable[[], int]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
-        if os.environ.get("TORCH_MLIR_FIXUP_DEBUG"):
+        if os.environ.get(DEBUG_VARIABLE):
             raise
-        print_error(
-            name, f"internal error, please report it ({error!r}); TORCH_MLIR_FIXUP_DEBUG=1 shows where"
-        )
+        print_error(name, describe_bug(error))
     return 1

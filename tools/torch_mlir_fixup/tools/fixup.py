@@ -1,8 +1,9 @@
-"""`torch-mlir-fixup`: its flags. `driver.py` does the work."""
+"""`torch-mlir-fixup`: its flags. `command.py` hands them to `compile_model`."""
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import gc
 import os
 import sys
@@ -13,6 +14,16 @@ from torch_mlir_fixup.limits import SINK_BUDGET
 from torch_mlir_fixup.tools.console import run_command
 
 NAME = "torch-mlir-fixup"
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        from importlib import metadata
+
+        for package in (NAME, "torch-mlir", "iree-base-compiler", "onnx"):
+            with contextlib.suppress(metadata.PackageNotFoundError):
+                print(package, metadata.version(package))
+        parser.exit()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -53,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
         help="how many ops may be copied into branches (default: %(default)s)",
     )
     add("--report", type=Path, metavar="FILE.json", help="write the decisions as JSON")
+    add("--version", action=_ShowVersion, nargs=0, help="print the versions of what compiles, and exit")
     add("-q", "--quiet", action="store_true", help="print only errors")
     add("-v", "--verbose", action="store_true", help="print every decision")
 
@@ -140,7 +152,7 @@ def main(argv: Sequence[str] | None = None, own_process: bool = False) -> int:
 
     def body() -> int:
         from torch_mlir_fixup.ir.mlir_reader import skip_op_classes
-        from torch_mlir_fixup.tools.driver import run
+        from torch_mlir_fixup.tools.command import run
 
         if own_process:
             skip_op_classes()

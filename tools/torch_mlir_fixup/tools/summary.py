@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from torch_mlir_fixup.passes.framework.report import Decision, Report
+from torch_mlir_fixup.passes.framework.report import WAY_OUT, Decision, Report
 
-WAY_OUT = "way out: write these ops in plainer ones, in a file for --load"
 _MOST_NAMED = 4
 _VERBS = {"sunk": "given its consumers", "selected": "made a select", "kept": "kept as control flow"}
 

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch_mlir_fixup.listening import Listener
 from torch_mlir_fixup.passes.framework.report import Decision, Report, Segment
 from torch_mlir_fixup.tools.console import printable
 from torch_mlir_fixup.tools.summary import duties, summary
@@ -34,7 +35,7 @@ class _Line:
     children: list[_Line] = field(default_factory=list)
 
 
-class Terminal:
+class Terminal(Listener):
     def __init__(self, quiet: bool, verbose: bool = False) -> None:
         self._quiet, self._verbose = quiet, verbose
         self._console: Any = None

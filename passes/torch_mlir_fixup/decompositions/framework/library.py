@@ -3,71 +3,63 @@
 from __future__ import annotations
 
 import importlib
-import pkgutil
-from collections.abc import Collection
-from functools import cache, cached_property
+from collections.abc import Collection, Iterable
+from functools import cached_property
 
-from torch_mlir_fixup import decompositions
 from torch_mlir_fixup.analysis.findings import Findings
 from torch_mlir_fixup.analysis.rules import Call
 from torch_mlir_fixup.analysis.rules.call import RULES
 from torch_mlir_fixup.build.tracing import DeclinedError, Surroundings
 from torch_mlir_fixup.decompositions.framework.expanding import expand
 from torch_mlir_fixup.decompositions.framework.registry import BUILT_IN, OF_THE_PROGRAM, Decomposition
+from torch_mlir_fixup.decompositions.sets import ALL, DecompositionSet
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.facts.values import UNKNOWN, Fact
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.schemas import signature_of
 from torch_mlir_fixup.ir.types import UNTYPED, type_of
 
-# These go by which sizes are equal, and a converted loop hides that.
-_RUN_ONCE = ("dynamic-broadcast",)
-# Only the TOSA and StableHLO routes need the first. In the pipeline, host-sizes does the work of the others.
-_ON_REQUEST = ("nearest-upsample", "empty-reshape", "flat-reshape")
 
-
-@cache
-def built_in() -> list[Decomposition]:
-    for module in pkgutil.walk_packages(decompositions.__path__, f"{decompositions.__name__}."):
-        importlib.import_module(module.name)
-    # The order must not depend on which file was imported first.
-    return sorted(BUILT_IN, key=lambda found: (not found.is_for_speed, found.function.__module__))
+def members(sets: Iterable[DecompositionSet]) -> list[Decomposition]:
+    """The decompositions of these sets, in the order in which they are tried."""
+    found = []
+    for module in (module for each in sets for module in each.modules):
+        importlib.import_module(module)
+        found += BUILT_IN[module]
+    return found
 
 
 class Library:
     def __init__(
-        self, loaded: list[Decomposition], skipped: Collection[str], only: str | None, for_iree: bool
+        self,
+        loaded: list[Decomposition],
+        sets: Iterable[DecompositionSet],
+        skipped: Collection[str],
+        only: str | None,
     ) -> None:
         # Of two definitions for one op, the later one wins.
         self._users_own = [*OF_THE_PROGRAM, *loaded][::-1]
-        self._skipped, self._only, self.for_iree = skipped, only, for_iree
+        self._sets, self._skipped, self._only = ALL if only else sets, skipped, only
 
     def names(self) -> set[str]:
-        return {decomposition.name for decomposition in self._users_own + built_in()}
+        return {decomposition.name for decomposition in self._users_own + members(ALL)}
 
     @property
     def is_whole(self) -> bool:
         """False under the flag of a single decomposition."""
         return self._only is None
 
-    def flags_that_run_once(self) -> list[str]:
-        return [f"fixup-{name}" for name in _RUN_ONCE if name not in self._skipped]
+    def has(self, name: str) -> bool:
+        return name not in self._skipped and self._only in (None, name)
 
     @cached_property
     def _by_op(self) -> dict[str, list[Decomposition]]:
         table: dict[str, list[Decomposition]] = {}
-        for decomposition in self._users_own + built_in():
-            if self._is_wanted(decomposition):
+        for decomposition in self._users_own + members(self._sets):
+            if self.has(decomposition.name):
                 for op in decomposition.ops:
                     table.setdefault(op, []).append(decomposition)
         return table
-
-    def _is_wanted(self, decomposition: Decomposition) -> bool:
-        if decomposition.name in self._skipped:
-            return False
-        if self._only:
-            return decomposition.name == self._only
-        return self.for_iree if decomposition.is_for_speed else decomposition.name not in _ON_REQUEST
 
     @cached_property
     def _by_bare_name(self) -> dict[str, list[Decomposition]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from functools import cached_property
 from inspect import Parameter
 from typing import Any, TypeVar
 
+from torch_mlir_fixup.decompositions.sets import FOR_SPEED
 from torch_mlir_fixup.errors import FixupError
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -28,10 +30,9 @@ class Decomposition:
     def is_built_in(self) -> bool:
         return getattr(self.function, "__module__", "").startswith("torch_mlir_fixup.")
 
-    @property
+    @cached_property
     def is_for_speed(self) -> bool:
-        """Such a one runs only where IREE is the known target."""
-        return self.is_built_in and ".iree_speed." in self.function.__module__
+        return self.is_built_in and any(self.function.__module__ in each.modules for each in FOR_SPEED)
 
     def _parameters(self, *kinds: Any) -> list[Parameter]:
         return [
@@ -55,7 +56,8 @@ class Decomposition:
         return bool(self._parameters(Parameter.VAR_KEYWORD))
 
 
-BUILT_IN: list[Decomposition] = []
+# By the module that defines them.
+BUILT_IN: defaultdict[str, list[Decomposition]] = defaultdict(list)
 # Those that a program defines itself hold for all its pipelines. Those of a loaded file go elsewhere.
 OF_THE_PROGRAM: list[Decomposition] = []
 COLLECTING: ContextVar[list[Decomposition]] = ContextVar("collecting", default=OF_THE_PROGRAM)
@@ -73,7 +75,9 @@ def decomposes(*ops: str, because: str = "the user wrote it", name: str | None =
     def register(function: _F) -> _F:
         own_name = name or function.__name__.strip("_").replace("_", "-")
         decomposition = Decomposition(own_name, tuple(map(_kind, ops)), because, function)
-        (BUILT_IN if decomposition.is_built_in else COLLECTING.get()).append(decomposition)
+        (BUILT_IN[function.__module__] if decomposition.is_built_in else COLLECTING.get()).append(
+            decomposition
+        )
         return function
 
     return register

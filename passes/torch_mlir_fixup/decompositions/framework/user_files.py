@@ -20,7 +20,7 @@ _POPULATE = "populate_patterns"
 
 class UserFile:
     def __init__(self, path: str) -> None:
-        self._path = path
+        self.path = path
         self.decompositions: list[Decomposition] = []
         self._pattern_errors: list[FixupError] = []
         self._populate = getattr(self._run(), _POPULATE, None)
@@ -30,18 +30,18 @@ class UserFile:
 
     def _run(self) -> types.ModuleType:
         try:
-            source = decode(Path(self._path).read_bytes())
+            source = decode(Path(self.path).read_bytes())
         except OSError as error:
-            raise FixupError(f"cannot read {self._path}: {error.strerror}") from None
-        module = types.ModuleType(f"_loaded_{Path(self._path).stem}")
-        module.__file__ = self._path
+            raise FixupError(f"cannot read {self.path}: {error.strerror}") from None
+        module = types.ModuleType(f"_loaded_{Path(self.path).stem}")
+        module.__file__ = self.path
         # Dataclasses look their module up by name.
         sys.modules[module.__name__] = module
         token = COLLECTING.set(self.decompositions)
         try:
-            exec(compile(source, self._path, "exec", dont_inherit=True), vars(module))
+            exec(compile(source, self.path, "exec", dont_inherit=True), vars(module))
         except (Exception, SystemExit) as error:
-            raise _located(self._path, None, error, "") from None
+            raise _located(self.path, None, error, "") from None
         finally:
             COLLECTING.reset(token)
         return module
@@ -51,7 +51,7 @@ class UserFile:
         try:
             self._populate(_GuardedPatterns(patterns, self._pattern_errors))
         except Exception as error:
-            raise _located(self._path, None, error, "") from None
+            raise _located(self.path, None, error, "") from None
 
     def raise_pattern_error(self) -> None:
         if self._pattern_errors:

@@ -18,8 +18,8 @@ from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.ir.mlir_writer import write_module
 from torch_mlir_fixup.ir.types import OtherType, TensorType, Type
 from torch_mlir_fixup.lowering.linking import foreign_op, link, nested_ops
+from torch_mlir_fixup.lowering.pipelines import builtin_type
 from torch_mlir_fixup.lowering.splitter import Splitter
-from torch_mlir_fixup.lowering.targets import builtin_type
 from torch_mlir_fixup.lowering.whole.dialect import Dialect, NoForm
 from torch_mlir_fixup.lowering.whole.stablehlo import StableHlo
 from torch_mlir_fixup.lowering.whole.tosa import Tosa

@@ -13,7 +13,7 @@ from torch_mlir import ir
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES, TO_NUMPY
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.ir.types import TensorType, Type
-from torch_mlir_fixup.lowering.targets import builtin_type
+from torch_mlir_fixup.lowering.pipelines import builtin_type
 
 Shape = tuple[int, ...]
 # Writes the ops of a region, given its arguments, and returns what it yields.

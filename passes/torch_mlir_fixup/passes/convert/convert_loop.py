@@ -104,7 +104,7 @@ class _Conversion:
 
     def _carry_tensor(self, initial: Value, arg: Value, yielded: Value) -> Callable[[], Value]:
         result = self._carry(initial, lambda _: yielded, arg)
-        count = self._final_count(initial, arg, yielded) if self._unit.options.fixed_buffers else None
+        count = self._final_count(initial, arg, yielded) if self._unit.target.has_fixed_buffers else None
         return lambda: result if count is None else self._outside.array(count)
 
     def _final_count(self, initial: Value, arg: Value, yielded: Value) -> Array | None:
@@ -124,7 +124,7 @@ class _Conversion:
 
     def _append(self, initial: Value, piece: Value) -> Callable[[], Value]:
         before, step = initial.tensor.static_shape, piece.tensor.static_shape
-        if not (self._unit.options.fixed_buffers and self._known_trips and before and step):
+        if not (self._unit.target.has_fixed_buffers and self._known_trips and before and step):
             return self._accumulate(initial, piece)
         assert piece.tensor.dtype
         room = self._outside.zeros(piece.tensor.dtype, [self._known_trips * step[0]])
@@ -165,7 +165,7 @@ class _Conversion:
         assert fact.shape is not None
         trips = self._known_trips
         # IREE copies a buffer of fixed size on every trip, so only a short loop gets one.
-        wants_fixed = trips <= MAX_FLATTENED_TRIPS or self._unit.options.fixed_buffers
+        wants_fixed = trips <= MAX_FLATTENED_TRIPS or self._unit.target.has_fixed_buffers
         preallocated = trips > 0 and wants_fixed and fact.static_shape is not None
         capacity = trips * math.prod(fact.static_shape or ()) if preallocated else 0
         piece = item

@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.retype import commit_types
-from torch_mlir_fixup.ir.control import IFS, branch, branch_name
-from torch_mlir_fixup.ir.marks import BOTH, set_marks
+from torch_mlir_fixup.ir.control import IFS
+from torch_mlir_fixup.passes.framework.marking import mark_branches
 from torch_mlir_fixup.passes.framework.unit import Unit
-from torch_mlir_fixup.passes.framework.verdicts import accept_verdicts
 
 
 def run(unit: Unit) -> bool:
     if not unit.function.contains(*IFS):
         return unit.commit_types()
-    prunes = accept_verdicts(unit)
-    dead = {inner for node, prune in prunes.items() for inner in branch(node, not prune.taken).walk()}
-    for node in unit.function.body.walk():
-        if node in prunes:
-            set_marks(node, branch_name(prunes[node].taken), prunes[node].check)
-        elif node.kind == "onnx.If" and node not in dead:
-            set_marks(node, BOTH)
-    # Both branches of a `torch.prim.If` must yield its types, so a decided one keeps those it has.
-    untouched = dead | {node for node in prunes if not node.is_onnx}
-    commit_types(unit.function, untouched)
-    # Until the patterns have run, the types hold for one branch only.
-    unit.function.types_are_true = False
+    mark_branches(unit)
     return True

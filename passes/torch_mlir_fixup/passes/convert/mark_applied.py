@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from torch_mlir_fixup.ir.applied import has_run, mark
 from torch_mlir_fixup.passes.framework.unit import Unit
+
+_GOES_BY_EQUAL_SIZES = "dynamic-broadcast"
 
 
 def run(unit: Unit) -> bool:
     function = unit.function
-    missing = [flag for flag in unit.library.flags_that_run_once() if flag not in function.applied]
-    if not function.opset or not missing:
+    if not function.opset or not unit.library.has(_GOES_BY_EQUAL_SIZES):
         return False
-    function.applied += tuple(missing)
-    return True
+    is_new = not has_run(_GOES_BY_EQUAL_SIZES, function)
+    mark(_GOES_BY_EQUAL_SIZES, function)
+    return is_new

@@ -5,18 +5,20 @@ from __future__ import annotations
 import difflib
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import SINK_BUDGET
-from torch_mlir_fixup.passes.framework.stages import ASSUMPTIONS, FLAGS
+from torch_mlir_fixup.passes.framework.stages import FIXED_BUFFERS, FLAGS
 
 FOR_EVERY_PASS = ("load", "skip")
+# From the name of an option and what the user gave, its value.
+Check = Callable[[str, Any], Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     strict: bool = False
     input_shapes: Mapping[str, Any] = field(default_factory=dict)
@@ -25,8 +27,6 @@ class Options:
     sequence_lengths: Mapping[str, Any] = field(default_factory=dict)
     optionals: tuple[str, ...] = ()
     sink_budget: int = SINK_BUDGET
-    # TOSA and StableHLO loops carry only static shapes, so a buffer that grows is no use to them.
-    fixed_buffers: bool = False
     load: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
 
@@ -35,21 +35,19 @@ def checked_options(flag: str, given: Mapping[str, Any]) -> Options:
     if not isinstance(flag, str) or flag not in FLAGS:
         raise FixupError(f"there is no pass '{flag}'; the passes are: {', '.join(FLAGS)}")
     valid = (*FLAGS[flag].options, *FOR_EVERY_PASS)
-    checked: dict[str, Any] = {}
-    for name, value in given.items():
-        if name not in valid:
-            raise FixupError(f"{flag} has no option '{name}'; its options are: {', '.join(valid)}")
-        if value is None:
-            continue
-        if name in (*ASSUMPTIONS, "sequence_lengths"):
-            checked[name] = _mapping(name, value)
-        elif name in (*FOR_EVERY_PASS, "optionals"):
-            checked[name] = _texts(name, value)
-        elif name in ("strict", "fixed_buffers"):
-            checked[name] = _truth(name, value)
-        else:
-            checked["sink_budget"] = _number(name, value)
+    checks = {**CHECKS, "budget": as_number, FIXED_BUFFERS: as_truth}
+    checked = checked_values(flag, given, {name: checks[name] for name in valid})
+    checked.pop(FIXED_BUFFERS, None)
+    if "budget" in checked:
+        checked["sink_budget"] = checked.pop("budget")
     return Options(**checked)
+
+
+def checked_values(owner: str, given: Mapping[str, Any], checks: Mapping[str, Check]) -> dict[str, Any]:
+    """Each value in the form that its option has. None stands for the default."""
+    for name in sorted(given.keys() - checks.keys()):
+        raise FixupError(f"{owner} has no option '{name}'; its options are: {', '.join(checks)}")
+    return {name: checks[name](name, value) for name, value in given.items() if value is not None}
 
 
 def nearest_names(name: str, names: Iterable[str]) -> str:
@@ -57,33 +55,46 @@ def nearest_names(name: str, names: Iterable[str]) -> str:
     return ", ".join(f"'{near}'" for near in nearest)
 
 
-def _wrong(name: str, wanted: str, value: object) -> FixupError:
+def wrong_value(name: str, wanted: str, value: object) -> FixupError:
     return FixupError(f"option '{name}' takes {wanted}, not {value!r}")
 
 
-def _mapping(name: str, value: Any) -> Mapping[str, Any]:
+def as_mapping(name: str, value: Any) -> Mapping[str, Any]:
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return value
     if isinstance(value, list | tuple) and not value:
         return {}
-    raise _wrong(name, "a mapping from names", value)
+    raise wrong_value(name, "a mapping from names", value)
 
 
-def _texts(name: str, value: Any) -> tuple[str, ...]:
+def as_texts(name: str, value: Any) -> tuple[str, ...]:
     is_many = isinstance(value, Iterable) and not isinstance(value, str)
     items = list(value) if is_many else [value]
     if not all(isinstance(item, str | os.PathLike) for item in items):
-        raise _wrong(name, "a list of paths" if name == "load" else "a list of names", value)
+        raise wrong_value(name, "a list of paths" if name == "load" else "a list of names", value)
     return tuple(dict.fromkeys(map(os.fspath, items)))
 
 
-def _truth(name: str, value: Any) -> bool:
+def as_truth(name: str, value: Any) -> bool:
     if not any(value == truth for truth in (True, False)):
-        raise _wrong(name, "True or False", value)
+        raise wrong_value(name, "True or False", value)
     return bool(value)
 
 
-def _number(name: str, value: Any) -> Any:
+def as_number(name: str, value: Any) -> Any:
     if not isinstance(value, numbers.Real):
-        raise _wrong(name, "a number of ops", value)
+        raise wrong_value(name, "a number", value)
     return value
+
+
+CHECKS: dict[str, Check] = {
+    "strict": as_truth,
+    "input_shapes": as_mapping,
+    "dims": as_mapping,
+    "input_values": as_mapping,
+    "sequence_lengths": as_mapping,
+    "optionals": as_texts,
+    "sink_budget": as_number,
+    "load": as_texts,
+    "skip": as_texts,
+}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from torch_mlir_fixup.analysis.lookahead import ranks_differ
 from torch_mlir_fixup.analysis.origins import describe_source, sizing_flags, way_out
 from torch_mlir_fixup.errors import Refusal
@@ -11,16 +13,17 @@ from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 
-def require_ranks(unit: Unit) -> None:
+def require_ranks(unit: Unit, spared: Collection[Node] = ()) -> None:
     """Refuse the first If or loop that a tensor of unknown rank passes through."""
 
     def visit(nodes: list[Node]) -> None:
         for node in nodes:
-            if node.kind in CONTROL_FLOW and node.kind not in IFS:
+            stays = node.kind in CONTROL_FLOW and node not in spared
+            if stays and node.kind not in IFS:
                 _check_carried(unit, LoopView(node))
             for block in node.blocks:
                 visit(block.nodes)
-            for index, result in enumerate(node.results if node.kind in CONTROL_FLOW else ()):
+            for index, result in enumerate(node.results if stays else ()):
                 if _is_unranked(result) and node.kind in IFS:
                     raise _refuse_if(unit, node, index)
                 if _is_unranked(result):
@@ -110,13 +113,18 @@ def _require_ranks_inside(unit: Unit, node: Node) -> None:
 
 
 def require_convertible(unit: Unit, op: str) -> None:
-    """Commit the types, and refuse a node of this kind that has a result which no backend can carry."""
     unit.commit_types()
-    require_ranks(unit)
+    require_tensor_results(unit, op)
+
+
+def require_tensor_results(unit: Unit, op: str, spared: Collection[Node] = ()) -> None:
+    """Refuse a node of this kind that has a result which no backend can carry."""
+    require_ranks(unit, spared)
     for node in unit.function.body.walk():
-        if node.kind == op:
-            _require_ranks_inside(unit, node)
-        for index, result in enumerate(node.results if node.kind == op else ()):
+        if node.kind != op or node in spared:
+            continue
+        _require_ranks_inside(unit, node)
+        for index, result in enumerate(node.results):
             if not isinstance(result.fact, Tensor | Scalar):
                 raise Refusal(
                     f"cannot convert {node.label}: result {index} ({describe(result.fact)}) "

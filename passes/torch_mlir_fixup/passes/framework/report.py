@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 FORMAT_VERSION = 1
+WAY_OUT = "way out: write these ops in plainer ones, in a file for --load"
 
 
 @dataclass(frozen=True)

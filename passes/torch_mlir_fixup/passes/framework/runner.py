@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from torch_mlir_fixup import targets
 from torch_mlir_fixup.decompositions.framework.library import Library
 from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import FixupError
@@ -13,28 +15,34 @@ from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.mlir_reader import read_program
 from torch_mlir_fixup.ir.mlir_writer import write_program
 from torch_mlir_fixup.limits import MAX_REPAIR_ROUNDS
-from torch_mlir_fixup.passes.framework.options import checked_options, nearest_names
+from torch_mlir_fixup.passes.framework.options import Options, checked_options, nearest_names
 from torch_mlir_fixup.passes.framework.report import Report
-from torch_mlir_fixup.passes.framework.stages import FLAGS, STAGES, Phase, Stage
+from torch_mlir_fixup.passes.framework.stages import FIXED_BUFFERS, FLAGS, STAGES, Phase, Stage
 from torch_mlir_fixup.passes.framework.unit import Unit
 from torch_mlir_fixup.patterns import populate_if_patterns
+from torch_mlir_fixup.targets import Target
 
 
 class Runner:
-    """One flag with its options. Making one checks the options and loads the user's files.
+    """One flag with its options, for one target. Making one loads the user's files."""
 
-    `for_iree` says that we will compile the result with IREE ourselves.
-    """
-
-    def __init__(self, flag: str, options: Mapping[str, Any] | None = None, for_iree: bool = False) -> None:
-        self.flag = flag
-        self._options = checked_options(flag, options or {})
+    def __init__(self, flag: str, options: Options | None = None, target: Target | None = None) -> None:
+        self.flag, self._options, self._target = flag, options or Options(), target or targets.mlir()
         self._files = [UserFile(path) for path in self._options.load]
         self._skipped = {name.strip().lstrip("-").removeprefix("fixup-") for name in self._options.skip}
         users_own = [decomposition for file in self._files for decomposition in file.decompositions]
-        self._library = Library(users_own, self._skipped, FLAGS[flag].only_decomposition, for_iree)
+        sets, only = self._target.decompositions, FLAGS[flag].only_decomposition
+        self._library = Library(users_own, sets, self._skipped, only)
         if self._skipped:
             self._check_skipped()
+
+    @staticmethod
+    def of_flag(flag: str, given: Mapping[str, Any]) -> Runner:
+        """For a pipeline of the user's own, whose options are not checked yet."""
+        options = checked_options(flag, given)
+        return Runner(
+            flag, options, replace(targets.mlir(), has_fixed_buffers=bool(given.get(FIXED_BUFFERS)))
+        )
 
     def _check_skipped(self) -> None:
         names = self._library.names() | {stage.name for stage in STAGES.values() if stage.can_be_skipped}
@@ -54,9 +62,10 @@ class Runner:
         report.notes += program.notes
         units: list[Unit] = []
         for function in program.functions:
-            units.append(Unit(function, program, report, self._options, self._library))
+            units.append(Unit(function, program, report, self._options, self._library, self._target))
+        left_out = self._skipped | self._target.spared_stages
         for phase in FLAGS[self.flag].phases:
-            stages = [STAGES[name] for name in phase.stages.split() if name not in self._skipped]
+            stages = [STAGES[name] for name in phase.stages.split() if name not in left_out]
             if phase.repeats:
                 for unit in units:
                     _run_rounds(phase, stages, unit)
@@ -67,6 +76,9 @@ class Runner:
             units = _without_inlined(units, program)
         for unit in units:
             unit.report_declines()
+        if self._target.format == "onnx":
+            for file in (file for file in self._files if file.has_patterns):
+                report.warnings.append(f"the patterns of {file.path} work on MLIR, so ONNX output gets none")
 
     def write(self, program: Program) -> None:
         if any(file.has_patterns for file in self._files):

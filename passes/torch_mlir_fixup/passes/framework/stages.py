@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 ASSUMPTIONS = ("input_shapes", "dims", "input_values")
 BORDER = ("sequence_lengths", "optionals")
+# An option of the pipelines that is a property of the target.
+FIXED_BUFFERS = "fixed_buffers"
 _STRICT = ("strict",)
 
 
@@ -71,7 +73,8 @@ _TABLE = [
     Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
     Stage("workarounds.torch_mlir", "name-unsupported", "List what will not lower", has_flag=False),
     Stage("convert", "report-signature", "List the inputs and outputs", has_flag=False),
-    Stage("convert", "convert-if", "onnx.If to torch.prim.If", (), True),
+    Stage("convert", "convert-if", "onnx.If to torch.prim.If", _STRICT, True),
+    Stage("convert", "if-patterns", "Decide each If, then prune or convert it by the patterns", _STRICT),
     Stage("targets", "flatten", "Unroll short loops, and turn cheap Ifs into selects"),
     Stage("targets", "remainder-sign", "Give a tensor's remainder the divisor's sign in StableHLO"),
 ]
@@ -125,7 +128,7 @@ _LAST = Phase(
     """picked-sizes host-sizes bounded-sizes whole-workloads name-register-risk keep-float64 keep-checks
     name-unsupported report-signature convert-if"""
 )
-_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", "fixed_buffers")
+_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
 
 PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"
 FLAGS = {

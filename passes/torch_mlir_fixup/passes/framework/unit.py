@@ -19,6 +19,7 @@ from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite, size_of
 from torch_mlir_fixup.ir.graph import Function, Node, Program, Value
 from torch_mlir_fixup.passes.framework.options import Options
 from torch_mlir_fixup.passes.framework.report import Decision, Decline, Report
+from torch_mlir_fixup.targets import Target
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,16 @@ class Unit:
     """One function on its way through the passes."""
 
     def __init__(
-        self, function: Function, program: Program, report: Report, options: Options, library: Library
+        self,
+        function: Function,
+        program: Program,
+        report: Report,
+        options: Options,
+        library: Library,
+        target: Target,
     ) -> None:
         self.function, self.program, self.report = function, program, report
-        self.options, self.library = options, library
+        self.options, self.library, self.target = options, library, target
         self.had_control_flow = function.contains(*CONTROL_FLOW)
         self.copied_ops = self.rounds = 0
         self._findings: Findings | None = None
@@ -61,7 +68,7 @@ class Unit:
 
     def settle_after_edits(self, keeps_facts: bool) -> bool:
         """Remove dead code, and drop what the edits have outdated. Returns whether that is the analysis."""
-        self.function.is_edited = True
+        self.function.is_edited, self.function.has_decided_ifs = True, False
         remove_dead_code(self.function.body)
         # A fork lists the nodes that follow it, so any edit may outdate it.
         if keeps_facts and not (self._findings and self._findings.forks):

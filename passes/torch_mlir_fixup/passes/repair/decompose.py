@@ -9,13 +9,11 @@ from torch_mlir_fixup.build.tracing import DeclinedError, Surroundings
 from torch_mlir_fixup.decompositions.framework.expanding import Expansion, expand
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.ir.applied import DECOMPOSE, has_run, mark
 from torch_mlir_fixup.ir.edits import rewrite
-from torch_mlir_fixup.ir.graph import HOST_SIZES, Block, Node, Value
+from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH
 from torch_mlir_fixup.passes.framework.unit import Unit
-
-# On an op that a decomposition has made and that ours would take again, so that a second run leaves it alone.
-_FINAL = ".fixup.final"
 
 
 def run(unit: Unit) -> bool:
@@ -25,9 +23,6 @@ def run(unit: Unit) -> bool:
 class _Decomposer:
     def __init__(self, unit: Unit) -> None:
         self._unit, self._opset = unit, unit.function.opset
-        self._applied = {flag.removeprefix("fixup-") for flag in unit.function.applied}
-        # Ours go by which sizes are equal, and that is lost once they are torch integers.
-        self._ours_are_done = HOST_SIZES in unit.function.applied
         self._around = Surroundings(unit.function.body, unit.findings, unit.options.strict)
 
     @cached_property
@@ -36,9 +31,13 @@ class _Decomposer:
         return {*body.outputs, *(value for node in body.nodes for value in node.reads())}
 
     def replace(self, node: Node, before: list[Node]) -> Sequence[Value] | None:
-        is_final = self._ours_are_done or (_FINAL in node.attrs and not node.made_by)
-        for decomposition in self._unit.library.candidates(node, self._opset):
-            if decomposition.name in self._applied or node.made_by[-1:] == (decomposition,):
+        function, candidates = self._unit.function, self._unit.library.candidates(node, self._opset)
+        if not candidates:
+            return None
+        # Within one run, `made_by` tells more than the mark does.
+        is_final = has_run(DECOMPOSE, function) or (has_run(DECOMPOSE, node) and not node.made_by)
+        for decomposition in candidates:
+            if has_run(decomposition.name, function) or node.made_by[-1:] == (decomposition,):
                 continue
             if is_final and decomposition.is_built_in:
                 continue
@@ -83,6 +82,7 @@ class _Decomposer:
 
 
 def _mark_as_final(replacement: Block, replaced: Node) -> None:
+    """Ours would take these ops again in a second run."""
     for node in replacement.walk():
         if node.is_onnx and node.op in (replaced.op, "onnx.Max", "onnx.Min"):
-            node.attrs[_FINAL] = "yes"
+            mark(DECOMPOSE, node)

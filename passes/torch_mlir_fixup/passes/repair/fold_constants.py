@@ -8,9 +8,10 @@ from __future__ import annotations
 from torch_mlir_fixup.analysis.findings import Findings
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.values import Scalar, Tensor, is_constant
+from torch_mlir_fixup.ir.applied import FOLD, has_run
 from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.effects import has_effect
-from torch_mlir_fixup.ir.graph import HOST_SIZES, Node, Value
+from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.types import SCALAR_KINDS
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
@@ -25,7 +26,7 @@ def run(unit: Unit) -> bool:
     # Converted control flow needs its operand types exactly as they are written.
     is_converted = unit.function.contains("torch.prim.If", "torch.prim.Loop")
     # A second run would learn more from the torch ops of the first, and torch-mlir folds those itself.
-    ran_before = HOST_SIZES in unit.function.applied
+    ran_before = has_run(FOLD, unit.function)
 
     def fold(node: Node, build: Builder) -> list[Value] | Declined:
         if ran_before and not node.is_onnx:

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.facts.dtypes import TO_ONNX
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
-from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType
+from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType, Type
 from torch_mlir_fixup.limits import MAX_LISTED_ITEMS
 from torch_mlir_fixup.passes.framework.assumptions import parse_size
 from torch_mlir_fixup.passes.framework.unit import Unit
@@ -30,14 +31,15 @@ def run(unit: Unit) -> bool:
         parts = [arg]
         if arg.name in options.sequence_lengths:
             parts = _tensors_of(arg, options.sequence_lengths[arg.name])
-            replaced[arg] = build.onnx("SequenceConstruct", *parts)
+            replaced[arg] = _sequence(build, arg.type, parts)
         elif arg.name in options.optionals:
             assert isinstance(arg.type, OptionalType)
             parts = [Value(TensorType("i1", ()), f"{arg.name}.present"), Value(arg.type.element, arg.name)]
             replaced[arg] = _optional(build, *parts)
         if arg in replaced:
             replaced[arg].type = arg.type
-            unit.note(f"input '{arg.name}' became " + ", ".join(f"'{part.name}'" for part in parts))
+            names = function.unpacked_inputs[arg.name] = [part.name for part in parts]
+            unit.note(f"input '{arg.name}' became " + (", ".join(f"'{name}'" for name in names) or "nothing"))
         args += parts
     if replaced:
         substitute(function.body, replaced)
@@ -46,7 +48,11 @@ def run(unit: Unit) -> bool:
 
 
 def _check_names(unit: Unit, flag: str, names: list[str], kind: type) -> None:
-    valid = [arg.name for arg in unit.function.body.args if isinstance(arg.type, kind)]
+    valid = [
+        arg.name
+        for arg in unit.function.body.args
+        if isinstance(arg.type, kind) or isinstance(_content(arg.type), kind)
+    ]
     for name in set(names).difference(valid):
         listing = ", ".join(f"'{other}'" for other in valid) or "none"
         raise FixupError(f"--{flag}: '{name}' is no input of that kind; the valid names are: {listing}")
@@ -55,10 +61,25 @@ def _check_names(unit: Unit, flag: str, names: list[str], kind: type) -> None:
 def _tensors_of(arg: Value, given: object) -> list[Value]:
     where = f"--sequence-length {arg.name}={given}"
     length = parse_size(given, where)
-    if not length or length > MAX_LISTED_ITEMS:
-        raise FixupError(f"{where}: the length must be from 1 to {MAX_LISTED_ITEMS}")
-    assert isinstance(arg.type, ListType)
-    return [Value(arg.type.element, f"{arg.name}.{index}") for index in range(length)]
+    if length is None or length > MAX_LISTED_ITEMS:
+        raise FixupError(f"{where}: the length must be from 0 to {MAX_LISTED_ITEMS}")
+    sequence = _content(arg.type)
+    assert isinstance(sequence, ListType)
+    return [Value(sequence.element, f"{arg.name}.{index}") for index in range(length)]
+
+
+def _content(type: Type) -> Type:
+    return type.element if isinstance(type, OptionalType) else type
+
+
+def _sequence(build: Builder, type: Type, tensors: list[Value]) -> Value:
+    """An optional sequence that is given a length is present."""
+    if isinstance(type, OptionalType):
+        return build.onnx("Optional", _sequence(build, type.element, tensors))
+    if tensors:
+        return build.onnx("SequenceConstruct", *tensors)
+    assert isinstance(type, ListType)
+    return build.onnx("SequenceEmpty", dtype=TO_ONNX[getattr(type.element, "dtype", None) or "f32"])
 
 
 def _optional(build: Builder, present: Value, content: Value) -> Value:

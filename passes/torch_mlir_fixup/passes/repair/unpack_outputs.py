@@ -27,6 +27,7 @@ def run(unit: Unit) -> bool:
             outputs.append((name, value, declared))
             continue
         changed = True
+        function.unpacked_outputs[name] = list(parts)
         unit.note(f"output '{name}' became " + (", ".join(f"'{part}'" for part in parts) or "nothing"))
         outputs += [(part, tensor, UNTYPED) for part, tensor in parts.items()]
     function.output_names = [name for name, _, _ in outputs]
@@ -48,6 +49,8 @@ def _parts(build: Builder, name: str, value: Value) -> dict[str, Value] | None:
     present = build.onnx("OptionalHasElement", value)
     if fact.present == 0:
         return {f"{name}.present": present}
+    if fact.present == 1 and isinstance(fact.content, Sequence):
+        return _parts(build, name, build.onnx("OptionalGetElement", value))
     if not isinstance(fact.content, Tensor) or fact.content.shape is None or fact.content.dtype is None:
         return None
     absent, given = Block(), Block()

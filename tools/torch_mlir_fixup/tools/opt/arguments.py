@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.native import opt_path
+from torch_mlir_fixup.native import run_opt
 from torch_mlir_fixup.passes.framework.assumptions import parse_pairs
 from torch_mlir_fixup.passes.framework.options import FOR_EVERY_PASS
 from torch_mlir_fixup.passes.framework.runner import Runner
@@ -40,7 +39,7 @@ class Command:
 
 
 def parse_command(argv: list[str]) -> Command:
-    usage = subprocess.run([opt_path(), "--help-hidden"], capture_output=True, text=True, check=True).stdout
+    usage = run_opt(["--help-hidden"]).stdout.decode()
     native_passes = set(re.findall(r"^ {6}--([\w-]+)", usage, re.MULTILINE))
     with_value = {"p", *re.findall(r"^ {2}--?([\w-]+)[= ]<", usage, re.MULTILINE)} - set(_OPTIONAL_VALUE)
     argv, shared = _take_shared_options(argv)
@@ -65,7 +64,7 @@ def parse_command(argv: list[str]) -> Command:
             command.options.append((name, value))
     if not any(isinstance(step, Runner) for step in command.steps):
         # A mistake in --load or --skip is an error even where no pass reads them.
-        Runner(REPAIR, shared)
+        Runner.of_flag(REPAIR, shared)
     if inputs[1:]:
         raise FixupError(f"there is more than one input file: {', '.join(inputs)}")
     command.input = inputs[0] if inputs else "-"
@@ -140,4 +139,4 @@ def _make_pass(name: str, text: str, shared: dict[str, list[str]]) -> Runner:
             raise FixupError(f"{name}: {key} is a whole number, not '{value}'")
     for option in PAIRS.keys() & options.keys():
         options[option] = parse_pairs(PAIRS[option], options[option])
-    return Runner(name, options)
+    return Runner.of_flag(name, options)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import BYTECODE, read_mlir, whole_file
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.ir.mlir_writer import bytecode
-from torch_mlir_fixup.native import opt_path
+from torch_mlir_fixup.native import run_opt
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.tools.console import print_error, printable
@@ -100,9 +99,7 @@ class _Job:
         # Given the file, the native tool names it in locations.
         is_whole_file = module is self._source and self._name != "<stdin>" and self._is_unchanged()
         file = [self._name] if is_whole_file else []
-        done = subprocess.run(
-            [opt_path(), *flags, *steps, *file], input=module, capture_output=True, check=False
-        )
+        done = run_opt([*flags, *steps, *file], module)
         stderr = done.stderr.decode(errors="replace").replace("<stdin>:", f"{self._name}:")
         self.succeeded = done.returncode == 0
         emitted = emitted_in(stderr)

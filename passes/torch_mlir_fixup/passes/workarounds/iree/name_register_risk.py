@@ -1,6 +1,6 @@
 """IREE's VM can lose a size where two paths meet, with no error. No flag avoids that.
 
-`tools/iree/registers.py` finds the defect where we run IREE ourselves. Elsewhere we can only warn.
+`backends/iree/registers.py` finds the defect where we run IREE ourselves. Elsewhere we can only warn.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from torch_mlir_fixup.passes.framework.unit import Unit
 
 
 def run(unit: Unit) -> bool:
-    at_risk = None if unit.library.for_iree else first_dynamic_crossing(unit.function.body)
+    at_risk = first_dynamic_crossing(unit.function.body)
     if at_risk:
         unit.report.warnings.append(
             f"in rare cases iree-compile overwrites a size that leaves {at_risk.label}; "

@@ -14,8 +14,7 @@ FLAG = "--iree-llvmcpu-disable-distribution"
 
 
 def run(unit: Unit) -> bool:
-    # Where we run IREE ourselves, we look for the defect in its IR instead.
-    at_risk = None if unit.library.for_iree else first_dynamic_crossing(unit.function.body)
+    at_risk = first_dynamic_crossing(unit.function.body)
     if at_risk:
         unit.advise(FLAG, f"IREE can skip work on a tensor of dynamic size that leaves {at_risk.label}")
     return False

@@ -20,8 +20,9 @@ from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim, Expr, bounds
 from torch_mlir_fixup.facts.dtypes import TORCH_DTYPES
 from torch_mlir_fixup.facts.values import Shape, single_integer
+from torch_mlir_fixup.ir.applied import HOST_SIZES, has_run, mark
 from torch_mlir_fixup.ir.edits import substitute
-from torch_mlir_fixup.ir.graph import HOST_SIZES, Block, Node, Value
+from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import BOOL, TensorType
 from torch_mlir_fixup.passes.framework.unit import Unit
 
@@ -33,14 +34,14 @@ _TAKE_SIZES |= {"onnx.Split", "torch.aten.broadcast_to"}
 
 def run(unit: Unit) -> bool:
     function = unit.function
-    if not function.opset or HOST_SIZES in function.applied or not _has_dynamic_sizes(function.body):
+    if not function.opset or has_run(HOST_SIZES, function) or not _has_dynamic_sizes(function.body):
         return False
     unit.commit_types()
     replaced: dict[Value, Value] = {}
     _Rewriter(unit, HostIntegers(), replaced, _uses(function.body)).block(function.body)
     if replaced:
         substitute(function.body, replaced)
-        function.applied = (*function.applied, HOST_SIZES)
+        mark(HOST_SIZES, function)
     return bool(replaced)
 
 

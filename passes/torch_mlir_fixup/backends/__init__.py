@@ -1,0 +1,1 @@
+"""What compiles a lowered module."""

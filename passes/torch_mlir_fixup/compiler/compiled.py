@@ -1,0 +1,120 @@
+"""What `compile_model` returns, and how it is written."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.files import archive_beside, whole_file
+from torch_mlir_fixup.passes.framework.report import Report
+from torch_mlir_fixup.targets import Format
+
+if TYPE_CHECKING:
+    from torch_mlir_fixup.backends.iree.parameters import Parameters
+    from torch_mlir_fixup.ir.graph import Program
+
+_FORMATS: dict[str, Format] = {".vmfb": "vmfb", ".onnx": "onnx", ".mlir": "mlir", ".mlirbc": "mlir"}
+
+
+def format_of(path: Path) -> Format | None:
+    if path.suffix.lower() in (".onnxtxt", ".onnxtext"):
+        raise FixupError("the output must be an .mlir, .mlirbc, .onnx or .vmfb file")
+    return _FORMATS.get(path.suffix.lower())
+
+
+class Scratch:
+    """A temporary folder that goes when it is closed or forgotten."""
+
+    def __init__(self) -> None:
+        try:
+            self.path = Path(tempfile.mkdtemp(prefix="fixup-"))
+        except OSError as error:
+            raise FixupError(f"cannot make a temporary folder: {error.strerror}; TMPDIR moves it") from None
+        self.close = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Result:
+    """ONNX output has no module. `flatbuffer` is what IREE made of it."""
+
+    program: Program
+    module: Any
+    flatbuffer: Path | None
+    parameters: Parameters | None
+
+
+class Compiled:
+    """A repaired or compiled model. It holds temporary files, until it is closed or forgotten."""
+
+    def __init__(self, report: Report, format: Format, result: Result, scratch: Scratch) -> None:
+        self.report, self.format = report, format
+        self._result, self._scratch = result, scratch
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        save_params: bool = True,
+        save_params_to: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Write it whole or not at all, with the archive of its external weights. `-` is standard output."""
+        path, parameters = Path(path), self._result.parameters
+        if not self._scratch.close.alive:
+            raise FixupError(f"cannot write {path}: the compiled model is closed")
+        if (wanted := format_of(path)) not in (None, self.format):
+            raise FixupError(f"{path} needs format='{wanted}', and this model has format='{self.format}'")
+        # Every file is opened before any is finished, so a bad path leaves none.
+        with ExitStack() as files:
+            if parameters and save_params:
+                archive = Path(save_params_to or archive_beside(path))
+                parameters.save(Path(files.enter_context(whole_file(archive)).name))
+            self._write(path)
+
+    def files(self) -> tuple[Path, Path | None]:
+        """For a session: the module, and the archive of its external weights."""
+        flatbuffer, parameters = self._result.flatbuffer, self._result.parameters
+        assert flatbuffer
+        archive = archive_beside(flatbuffer)
+        if parameters and not archive.exists():
+            parameters.save(archive)
+        return flatbuffer, archive if parameters else None
+
+    def close(self) -> None:
+        self._scratch.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _write(self, path: Path) -> None:
+        if self.format == "onnx":
+            from torch_mlir_fixup.onnx_io.exporter import save_onnx
+
+            save_onnx(self._result.program, path)
+        elif str(path) == "-":
+            self._write_to(sys.stdout.buffer, as_bytecode=False)
+            sys.stdout.flush()
+        else:
+            with whole_file(path) as file:
+                self._write_to(file, as_bytecode=path.suffix.lower() == ".mlirbc")
+
+    def _write_to(self, file: BinaryIO, as_bytecode: bool) -> None:
+        result = self._result
+        if self.format == "vmfb":
+            assert result.flatbuffer
+            with result.flatbuffer.open("rb") as flatbuffer:
+                shutil.copyfileobj(flatbuffer, file)
+        elif as_bytecode:
+            result.module.operation.write_bytecode(file)
+        else:
+            file.write(result.module.operation.get_asm(binary=True, assume_verified=True) + b"\n")

@@ -1,0 +1,111 @@
+"""Makes the description that a module carries: the model's own signature, and where it went."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from torch_mlir_fixup.facts.dtypes import INT64_MAX, TO_NUMPY, TO_ONNX
+from torch_mlir_fixup.files import as_text
+from torch_mlir_fixup.ir.graph import Program
+from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType, Type
+from torch_mlir_fixup.runtime.description import Description, ModelMetadata, Port
+from torch_mlir_fixup.targets import Target
+
+
+class Signature:
+    """Made before the passes change the program's first public function."""
+
+    def __init__(self, program: Program) -> None:
+        public = [function for function in program.functions if function.public]
+        self._function = function = (public or program.functions)[0]
+        self._inputs = [(arg.name, arg.type) for arg in function.body.args]
+        self._outputs = list(zip(function.output_names, function.declared))
+        self._metadata = _metadata(program.source) if program.source else ModelMetadata()
+
+    def as_declared(self) -> Description:
+        inputs = [_port(name, type, _innermost(type)) for name, type in self._inputs]
+        outputs = [_port(name, type, _innermost(type)) for name, type in self._outputs]
+        return Description(inputs, outputs, self._metadata)
+
+    def described(self, target: Target, parameter_scope: str | None) -> Description:
+        """After the passes."""
+        function = self._function
+        arguments = {arg.name: arg.type for arg in function.body.args}
+        results = {name: value.type for name, value in zip(function.output_names, function.body.outputs)}
+        inputs = [
+            _unpacked(name, type, function.unpacked_inputs.get(name), arguments)
+            for name, type in self._inputs
+            if name not in function.frozen
+        ]
+        outputs = [
+            _with_declared_names(_unpacked(name, type, function.unpacked_outputs.get(name), results), type)
+            for name, type in self._outputs
+        ]
+        return Description(inputs, outputs, self._metadata, target.processor, parameter_scope)
+
+
+def _unpacked(name: str, declared: Type, parts: list[str] | None, types: dict[str, Type]) -> Port:
+    if parts is None:
+        found = types.get(name, declared)
+        return _port(name, declared, _innermost(found))
+    is_optional = parts[:1] == [f"{name}.present"]
+    tensor = _innermost(declared)
+    if tensors := parts[is_optional:]:
+        first = _innermost(types[tensors[0]])
+        tensor = first if is_optional else replace(tensor, dtype=first.dtype)
+    kind = "optional" if is_optional else "sequence"
+    return replace(_port(name, declared, tensor), kind=kind, count=len(parts))  # type: ignore[arg-type]
+
+
+def _port(name: str, declared: Type, tensor: TensorType) -> Port:
+    shape = None if tensor.shape is None else list(tensor.shape)
+    return Port(name, _spelled(declared, tensor.dtype), _numpy_name(tensor.dtype), shape)
+
+
+def _with_declared_names(port: Port, declared: Type) -> Port:
+    """onnxruntime shows the names that the model gives to the dynamic sizes of an output."""
+    names = _innermost(declared).shape
+    if port.shape is None or names is None or len(names) != len(port.shape):
+        return port
+    shape = [
+        name if isinstance(name, str) and not isinstance(size, int) else size
+        for size, name in zip(port.shape, names)
+    ]
+    return replace(port, shape=shape)
+
+
+def _innermost(type: Type) -> TensorType:
+    if isinstance(type, ListType | OptionalType):
+        return _innermost(type.element)
+    return type if isinstance(type, TensorType) else TensorType()
+
+
+def _spelled(type: Type, dtype: str | None) -> str:
+    import onnx
+
+    if isinstance(type, ListType):
+        return f"seq({_spelled(type.element, dtype)})"
+    if isinstance(type, OptionalType):
+        return f"optional({_spelled(type.element, dtype)})"
+    return f"tensor({onnx.TensorProto.DataType.Name(TO_ONNX.get(dtype or '', 0)).lower()})"
+
+
+def _numpy_name(dtype: str | None) -> str | None:
+    import onnx
+
+    if dtype is None or dtype not in TO_ONNX:
+        return None
+    return TO_NUMPY.get(dtype) or str(onnx.helper.tensor_dtype_to_np_dtype(TO_ONNX[dtype]).name)
+
+
+def _metadata(model: Any) -> ModelMetadata:
+    return ModelMetadata(
+        as_text(model.producer_name),
+        as_text(model.graph.name),
+        as_text(model.domain),
+        as_text(model.doc_string),
+        as_text(model.graph.doc_string),
+        model.model_version if model.HasField("model_version") else INT64_MAX,
+        {as_text(entry.key): as_text(entry.value) for entry in model.metadata_props},
+    )

@@ -1,0 +1,1 @@
+"""Ops of other domains than ONNX's own."""

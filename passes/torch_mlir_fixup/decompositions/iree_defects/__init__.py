@@ -1,0 +1,1 @@
+"""Forms that torch-mlir lowers well, and that IREE rejects or gets wrong."""

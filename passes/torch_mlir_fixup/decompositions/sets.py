@@ -1,0 +1,62 @@
+"""The sets of decompositions that a target picks from.
+
+For one op, a target's sets are tried in its order, the files of a set as listed here, and the functions of a
+file from the top. The first that does not decline wins, and what it makes is offered to all of them again.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DecompositionSet:
+    """`files` lie in `folder`. `scope` says in the manual which output gets them."""
+
+    folder: str
+    files: tuple[str, ...]
+    scope: str = ""
+
+    @property
+    def modules(self) -> list[str]:
+        return [f"{__package__}.{self.folder}.{file}" for file in self.files]
+
+
+def _set(folder: str, files: str, scope: str = "") -> DecompositionSet:
+    return DecompositionSet(folder, tuple(files.split()), scope)
+
+
+_FOR_IREE = "not for TOSA and StableHLO"
+
+PRECISION = _set("standard", "accumulators")
+
+_FOR_A_CPU = "only in a `.vmfb` for a CPU"
+
+SPEED = _set("iree_speed", "convolutions pools", _FOR_A_CPU)
+
+WEIGHT_LAYOUT = _set("iree_speed", "panels weights", _FOR_A_CPU)
+
+# These must see the model's own operands.
+IREE_FIRST = _set("iree_defects", "constant_scatter one_tap_pool integers", _FOR_IREE)
+
+STANDARD = _set(
+    "standard",
+    """activations convolutions determinant dynamic_broadcast dynamic_squeeze features fourier function_bodies
+    integers normalization padding pools products quantization randomness ranges rearranging recurrent
+    reductions regions resize run_time_axes sampling scatters selection non_max_suppression vector_lengths""",
+)
+
+MICROSOFT = _set("foreign", "microsoft_attention microsoft_fused microsoft_quantized")
+
+MACHINE_LEARNING = _set("foreign", "ml_features")
+
+IREE_LAST = _set(
+    "iree_defects", "negated_slice concatenation buffers reflect_pad top_k strided_conv views", _FOR_IREE
+)
+
+# No target has these. TOSA and StableHLO ask for the first after lowering; host-sizes does the others' work.
+BY_FLAG = _set("standard", "nearest_upsample empty_reshape flat_reshape", "only by its flag")
+
+ALL = (PRECISION, SPEED, WEIGHT_LAYOUT, IREE_FIRST, STANDARD, MICROSOFT, MACHINE_LEARNING, IREE_LAST, BY_FLAG)
+
+FOR_SPEED = (SPEED, WEIGHT_LAYOUT)

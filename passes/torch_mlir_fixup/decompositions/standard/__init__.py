@@ -1,0 +1,1 @@
+"""Standard ops that torch-mlir lacks or gets wrong."""

@@ -1,0 +1,48 @@
+"""Scatters that torch-mlir cannot lower."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.build.arrays import arange, full
+from torch_mlir_fixup.build.conditions import decline
+from torch_mlir_fixup.build.tensors import Tensor, product, tensor
+from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.facts.values import Tensor as Fact
+from torch_mlir_fixup.ir.types import UNTYPED, type_of
+
+
+@decomposes(
+    "ScatterND", because="it needs the remedies of ScatterElements, and torch-mlir lacks some reductions"
+)
+def scatter_nd(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
+    depth = indices.static_size(-1)
+    if depth is None:
+        decline("the depth of its indices is dynamic")
+    count, width = product(indices.shape[:-1]), product(data.shape[depth:])
+    tuples, rows = indices.reshape(count, depth), full([count], 0, "si64")
+    for axis in range(depth):
+        index, size = tuples[:, axis], data.size(axis)
+        rows = rows * size + op.Where(index < 0, index + size, index)
+    places = (rows[:, None] * width + arange(width)).flatten()
+    flat = op.ScatterElements(data.flatten(), places, updates.reshape(places.size(0)), reduction=reduction)
+    return flat.reshape(*data.shape)
+
+
+@decomposes("ScatterElements", because="torch-mlir lacks this reduction for it")
+def scatter_extreme(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
+    require(reduction in ("max", "min"), "it does not keep an extreme")
+    require(data.dtype != "ui64", "it is of 64 bits without a sign")
+    dtype = "si64" if data.dtype.startswith("ui") else data.dtype
+    places = op.Where(indices < 0, indices + tensor(data.size(axis), indices.dtype), indices).to("si64")
+    build, source = current().build, data.to(dtype).value
+    operands = (
+        source,
+        axis % data.rank,
+        places.value,
+        updates.to(dtype).value,
+        build.text(f"a{reduction}"),
+        True,
+    )
+    result = build.torch("aten.scatter_reduce.two", type_of(source.fact) or UNTYPED, *operands)
+    result.fact = Fact(dtype, data.dims)
+    return Tensor(result).to(data.dtype)

@@ -1,0 +1,1 @@
+"""Reads ONNX, MLIR and PyTorch files."""

@@ -1,0 +1,98 @@
+"""A `.pt2` file, from `torch.export.save`. It has its own examples and dynamic sizes."""
+
+from __future__ import annotations
+
+import operator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.frontends.pytorch import floor_division
+from torch_mlir_fixup.frontends.pytorch.failures import reported_as
+from torch_mlir_fixup.frontends.pytorch.messages import Feed, Request
+from torch_mlir_fixup.frontends.pytorch.program import (
+    Program,
+    as_arrays,
+    as_tensor,
+    refuse_state,
+    reject_other_names,
+)
+
+
+class ExportedProgram(Program):
+    def __init__(self, request: Request) -> None:
+        with reported_as(f"PyTorch cannot load {request.path}"), request.path.open("rb") as file:
+            self._program = torch.export.load(file)
+            self._module = self._program.module()
+        specs = self._program.graph_signature.input_specs
+        # A number that `torch.export` has fixed is an argument of the module, and no input of the export.
+        self._arguments = [spec.arg for spec in specs if spec.kind.name == "USER_INPUT"]
+        names = [argument.name for argument in self._arguments if not _is_fixed(argument)]
+        reject_other_names("--example-inputs", request.examples or {}, names)
+        known = self._stored_examples() | (request.examples or {})
+        for name in names:
+            if name not in known:
+                raise FixupError(
+                    f"{request.path} holds no example of '{name}': give --example-inputs FILE.npz"
+                )
+        self.examples = {name: known[name] for name in names}
+
+    def _stored_examples(self) -> Feed:
+        if self._program.example_inputs is None:
+            return {}
+        args, kwargs = self._program.example_inputs
+        keywords = self._program.call_spec.in_spec.child(1).context
+        leaves = pytree.tree_leaves((args, {keyword: kwargs[keyword] for keyword in keywords}))
+        with reported_as("cannot read the stored example inputs"):
+            return {
+                argument.name: as_arrays(leaf)[0]
+                for argument, leaf in zip(self._arguments, leaves)
+                if not _is_fixed(argument)
+            }
+
+    def review(self) -> list[str]:
+        """The exporter first removes all writes, with their aliases. Only those to the module are lost."""
+        graphs = [part.graph for part in self._program.graph_module.modules() if hasattr(part, "graph")]
+        program = self._program
+        if any(_writes(node) for graph in graphs for node in graph.nodes):
+            with reported_as("PyTorch's exporter cannot remove the program's in-place ops"):
+                program = program.run_decompositions({})
+        for spec in program.graph_signature.output_specs:
+            if spec.kind.name in ("BUFFER_MUTATION", "PARAMETER_MUTATION"):
+                raise refuse_state(f"an in-place op writes to '{spec.target}'")
+        return []
+
+    def run(self, feed: Feed) -> list[Array]:
+        leaves = [_leaf(argument, feed) for argument in self._arguments]
+        args, kwargs = pytree.tree_unflatten(leaves, self._program.call_spec.in_spec)
+        with torch.no_grad():
+            return as_arrays(pytree.tree_leaves(self._module(*args, **kwargs)))
+
+    def export(self, onnx_path: Path, output_names: list[str]) -> None:
+        torch.onnx.export(
+            self._program,
+            f=onnx_path,
+            output_names=output_names,
+            custom_translation_table={operator.floordiv: floor_division.for_torch_export},
+            dynamo=True,
+            verbose=False,
+        )
+
+
+def _is_fixed(argument: Any) -> bool:
+    return isinstance(argument, torch.export.graph_signature.ConstantArgument)
+
+
+def _leaf(argument: Any, feed: Feed) -> Any:
+    if _is_fixed(argument):
+        return argument.value
+    is_tensor = isinstance(argument, torch.export.graph_signature.TensorArgument)
+    return as_tensor(feed[argument.name]) if is_tensor else feed[argument.name].item()
+
+
+def _writes(node: Any) -> bool:
+    return isinstance(node.target, torch._ops.OpOverload) and bool(node.target._schema.is_mutable)

@@ -1,0 +1,24 @@
+"""How a compile tells of its progress. The command shows it, and a program hears nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from torch_mlir_fixup.passes.framework.report import Report
+
+
+class Listener:
+    def stage(self, what: str) -> AbstractContextManager[Any]:
+        """Surrounds a step that may take long."""
+        return nullcontext()
+
+    def show(self, report: Report, flags_are_applied: bool = False) -> None:
+        """The model is repaired."""
+
+    def say(self, lines: Iterable[str]) -> None:
+        pass
+
+    def warn(self, risk: str) -> None:
+        """The module may be wrong."""

@@ -1,0 +1,127 @@
+"""The options of `compile_model`, which are the command's flags."""
+
+from __future__ import annotations
+
+import os
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.passes.framework.options import (
+    CHECKS,
+    Check,
+    Options,
+    as_number,
+    as_texts,
+    as_truth,
+    checked_values,
+    wrong_value,
+)
+from torch_mlir_fixup.targets import Form, Format
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileOptions(Options):
+    format: Format = "vmfb"
+    to: Form = "repaired"
+    iree_flags: tuple[str, ...] = ()
+    min_segment_size: int = 1
+    no_fallback: bool = False
+    no_verify: bool = False
+
+    data_dir: Path | None = None
+    example_inputs: Path | None = None
+    opset_version: int | None = None
+    clear_domain: bool = False
+    disable_function_expansion_allowlist: bool = False
+
+    externalize_params: bool = False
+    params_scope: str = "model"
+    num_elements_threshold: int = 100
+
+    check: bool = False
+    check_inputs: tuple[Path, ...] = ()
+    reduce: Path | None = None
+    # Where the inputs of a mismatch are written.
+    mismatch_inputs: Path | None = None
+
+    @staticmethod
+    def of(given: Mapping[str, Any]) -> CompileOptions:
+        options = CompileOptions(**checked_values("compile_model", given, _CHECKS))
+        options._check_together()
+        return options
+
+    @property
+    def wants_check(self) -> bool:
+        return bool(self.check or self.check_inputs or self.reduce)
+
+    @property
+    def runs_iree(self) -> bool:
+        return self.format == "vmfb" or (self.wants_check and self.format == "mlir")
+
+    def _check_together(self) -> None:
+        if self.format == "onnx" and self.to != "repaired":
+            raise FixupError(f"ONNX output holds the repaired model, so it cannot go with --to {self.to}")
+        if self.iree_flags and not self.runs_iree:
+            raise FixupError(f"{self.iree_flags[0]} is for iree-compile, so it needs -o FILE.vmfb or --check")
+        if self.wants_check and (self.optionals or self.sequence_lengths):
+            raise FixupError("--check cannot compare the new signature of --optional or --sequence-length")
+        if self.reduce and self.reduce.suffix.lower() != ".onnx":
+            raise FixupError("--reduce writes an .onnx file")
+        if self.externalize_params and (self.format == "onnx" or self.to not in ("repaired", "torch")):
+            raise FixupError(
+                "--externalize-params is for IREE: it goes with .vmfb or torch-level MLIR output"
+            )
+
+
+def _one_of(choices: Any) -> Check:
+    def check(name: str, value: Any) -> Any:
+        if value not in typing.get_args(choices):
+            raise wrong_value(name, "one of " + ", ".join(typing.get_args(choices)), value)
+        return value
+
+    return check
+
+
+def _as_path(name: str, value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise wrong_value(name, "a path", value)
+    return Path(value)
+
+
+def _as_text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise wrong_value(name, "a name", value)
+    return value
+
+
+def _as_whole_number(name: str, value: Any) -> int:
+    if as_number(name, value) % 1:
+        raise wrong_value(name, "a whole number", value)
+    return int(value)
+
+
+_CHECKS: dict[str, Check] = {
+    **CHECKS,
+    "format": _one_of(Format),
+    "to": _one_of(Form),
+    "iree_flags": as_texts,
+    "min_segment_size": _as_whole_number,
+    "no_fallback": as_truth,
+    "no_verify": as_truth,
+    "data_dir": _as_path,
+    "example_inputs": _as_path,
+    "opset_version": _as_whole_number,
+    "clear_domain": as_truth,
+    "disable_function_expansion_allowlist": as_truth,
+    "externalize_params": as_truth,
+    "params_scope": _as_text,
+    "num_elements_threshold": _as_whole_number,
+    "check": as_truth,
+    "check_inputs": lambda name, value: tuple(map(Path, as_texts(name, value))),
+    "reduce": _as_path,
+    "mismatch_inputs": _as_path,
+}

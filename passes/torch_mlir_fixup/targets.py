@@ -1,0 +1,66 @@
+"""What the output is for. Every choice that depends on it reads a `Target`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch_mlir_fixup.decompositions import sets
+from torch_mlir_fixup.decompositions.sets import DecompositionSet
+from torch_mlir_fixup.runtime.processors import Processor
+
+Format = Literal["vmfb", "mlir", "onnx"]
+Form = Literal["repaired", "torch", "linalg", "tosa", "stablehlo"]
+
+_TENSOR_DIALECTS = ("tosa", "stablehlo")
+_ADVICE = frozenset({"whole-workloads", "name-register-risk"})
+_FOR_IREE = _ADVICE | {"picked-sizes", "bounded-sizes", "keep-float64", "keep-checks"}
+
+
+@dataclass(frozen=True)
+class Target:
+    format: Format
+    # How far torch-mlir lowers the model.
+    form: Form
+    decompositions: tuple[DecompositionSet, ...]
+    # The stages of the pipeline that it does without.
+    spared_stages: frozenset[str] = frozenset()
+    # TOSA and StableHLO loops carry only static shapes, so a buffer that grows is no use to them.
+    has_fixed_buffers: bool = False
+    # The CPU that we compile for, if it is one.
+    processor: Processor | None = None
+
+    @property
+    def works_around_iree(self) -> bool:
+        return sets.IREE_LAST in self.decompositions
+
+
+def _in_order(*wanted: DecompositionSet) -> tuple[DecompositionSet, ...]:
+    return tuple(each for each in sets.ALL if each in wanted)
+
+
+_EVERYWHERE = (sets.PRECISION, sets.STANDARD, sets.MICROSOFT, sets.MACHINE_LEARNING)
+_IN_IREE = (*_EVERYWHERE, sets.IREE_FIRST, sets.IREE_LAST)
+
+ONNX = Target("onnx", "repaired", _in_order(*_IN_IREE))
+
+
+def mlir(form: Form = "repaired", for_iree: bool = False) -> Target:
+    """IREE is the usual reader of MLIR, but not of TOSA and StableHLO unless `for_iree` says so."""
+    is_tensor_dialect = form in _TENSOR_DIALECTS
+    if is_tensor_dialect and not for_iree:
+        return Target("mlir", form, _in_order(*_EVERYWHERE), _FOR_IREE, has_fixed_buffers=True)
+    return Target("mlir", form, _in_order(*_IN_IREE), has_fixed_buffers=is_tensor_dialect)
+
+
+def iree_module(
+    processor: Processor | None, form: Form = "repaired", has_external_weights: bool = False
+) -> Target:
+    """We run IREE ourselves, and look for its defects in its IR where others can only be advised."""
+    wanted = [*_IN_IREE]
+    if processor:
+        wanted.append(sets.SPEED)
+    # An archive holds the weights as the model has them.
+    if processor and not has_external_weights:
+        wanted.append(sets.WEIGHT_LAYOUT)
+    return Target("vmfb", form, _in_order(*wanted), _ADVICE, form in _TENSOR_DIALECTS, processor)

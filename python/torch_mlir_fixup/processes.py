@@ -1,0 +1,126 @@
+"""Child processes, each with a time limit: a native tool may crash, and a compiled loop may never end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import pkgutil
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from torch_mlir_fixup.errors import DEBUG_VARIABLE, FixupError, describe_bug
+
+
+class ChildFailure(FixupError):
+    """The child gave no answer. `reason` follows its name in a sentence."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"{name} {reason}")
+        self.reason = reason
+
+
+@contextlib.contextmanager
+def _watched(child: subprocess.Popen[bytes], name: str, seconds: float) -> Iterator[None]:
+    """Kills the child when its time is up, or when we are interrupted."""
+    is_late = threading.Event()
+
+    def end() -> None:
+        is_late.set()
+        child.kill()
+
+    timer = threading.Timer(seconds, end)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    except BaseException:
+        child.kill()
+        raise
+    finally:
+        timer.cancel()
+    if is_late.is_set():
+        raise ChildFailure(name, f"did not finish in {seconds:.0f} s")
+
+
+def run_tool(
+    name: str, command: Sequence[str | os.PathLike[str]], seconds: float, input: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    """Runs a program to its end, and captures what it prints."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+        with _watched(child, name, seconds):
+            stdout, stderr = child.communicate(input)
+        return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+
+
+class Worker:
+    """Another Python. It starts on the first call, and again after a call that has ended it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def call(self, function: str, *args: object, seconds: float) -> Any:
+        """`function` is spelt `module:name`, so that only the child imports it."""
+        self._child = self._child or _start_worker()
+        try:
+            answer = self._exchange(self._child, (function, args), seconds)
+        except BaseException:
+            self.close()
+            raise
+        if isinstance(answer, FixupError):
+            raise answer
+        return answer
+
+    def _exchange(self, child: subprocess.Popen[bytes], request: object, seconds: float) -> Any:
+        assert child.stdin
+        assert child.stdout
+        with _watched(child, self._name, seconds):
+            try:
+                pickle.dump(request, child.stdin)
+                child.stdin.flush()
+                return pickle.load(child.stdout)
+            except (OSError, EOFError, pickle.UnpicklingError):
+                status = child.wait()
+        raise ChildFailure(self._name, f"crashed with status {status}")
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            # Leaving the block closes the pipes, and fails on what a dead child has not read.
+            with contextlib.suppress(BrokenPipeError), child:
+                child.kill()
+
+
+def _start_worker() -> subprocess.Popen[bytes]:
+    # Unlike `multiprocessing`, this never runs the caller's script again.
+    command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    stderr = None if os.environ.get(DEBUG_VARIABLE) else subprocess.DEVNULL
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=environment)
+
+
+def serve() -> None:
+    """The child's side of `Worker`. It answers calls until its input ends."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    # What a library prints must not mix with the answers.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        function, args = pickle.load(sys.stdin.buffer)
+        try:
+            answer = pkgutil.resolve_name(function)(*args)
+        except FixupError as error:
+            answer = error
+        except Exception as error:
+            traceback.print_exc()
+            answer = FixupError(describe_bug(error))
+        pickle.dump(answer, answers)
+        answers.flush()

@@ -1,0 +1,97 @@
+"""What a module says of itself. It is JSON, among the reflection attributes of its function."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.runtime.processors import Processor
+
+ATTRIBUTE = "fixup.description"
+FORMAT_VERSION = 1
+
+Size = int | str | None
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or an output, as onnxruntime shows it."""
+
+    name: str
+    type: str
+    shape: list[Size]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
+    version: int = 0
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of the model, which is `count` tensors of the module.
+
+    A sequence is its tensors. An optional is a flag and, unless it is always absent, a tensor. Maps are a
+    matrix, with a row for each map and a column for each of `keys`.
+    """
+
+    name: str
+    # As onnxruntime spells it, such as "tensor(float)".
+    type: str
+    # The name of NumPy's type, and the sizes, of each of its tensors. None is unknown.
+    dtype: str | None = None
+    shape: list[Size] | None = None
+    kind: Literal["tensor", "sequence", "optional", "maps"] = "tensor"
+    count: int = 1
+    keys: list[int | str] = field(default_factory=list)
+
+    def as_node_arg(self) -> NodeArg:
+        has_shape = "seq(" not in self.type
+        return NodeArg(self.name, self.type, list(self.shape or []) if has_shape else [])
+
+
+@dataclass(frozen=True)
+class Description:
+    inputs: list[Port]
+    outputs: list[Port]
+    metadata: ModelMetadata = field(default_factory=ModelMetadata)
+    # None if it is no CPU, or unknown.
+    processor: Processor | None = None
+    # The scope under which it reads a parameter archive.
+    parameter_scope: str | None = None
+    # Whether it has enough work in each kernel for several threads to pay.
+    gains_from_threads: bool = False
+
+    def to_json(self) -> str:
+        return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
+
+    @staticmethod
+    def from_json(text: str) -> Description:
+        fields = json.loads(text)
+        if fields["version"] != FORMAT_VERSION:
+            raise FixupError(f"it has format {fields['version']}, and needs a newer torch-mlir-fixup")
+        processor = fields["processor"]
+        return Description(
+            [Port(**port) for port in fields["inputs"]],
+            [Port(**port) for port in fields["outputs"]],
+            ModelMetadata(**fields["metadata"]),
+            processor and Processor(processor["architecture"], tuple(processor["features"])),
+            fields["parameter_scope"],
+            fields["gains_from_threads"],
+        )
+
+    @staticmethod
+    def numbered(inputs: int, outputs: int) -> Description:
+        """For a module that has no description."""
+        return Description(
+            [Port(f"arg{index}", "tensor(undefined)") for index in range(inputs)],
+            [Port(f"result{index}", "tensor(undefined)") for index in range(outputs)],
+        )

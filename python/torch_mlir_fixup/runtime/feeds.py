@@ -1,0 +1,105 @@
+"""From named feeds to a module's arguments, and from its results to the model's outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from torch_mlir_fixup.errors import RunError
+from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.runtime.description import Port
+
+_MOST_NAMED = 8
+
+
+def check_names(ports: list[Port], feed: Mapping[str, Any]) -> None:
+    if not isinstance(feed, Mapping):
+        raise RunError(
+            f"the feed must map the names of inputs to their values, and is a {type(feed).__name__}"
+        )
+    names = [port.name for port in ports]
+    if unknown := feed.keys() - set(names):
+        raise RunError(f"the model has no input {listed(sorted(map(str, unknown)))}; it has {listed(names)}")
+    required = (port.name for port in ports if not port.type.startswith("optional("))
+    if missing := [name for name in required if feed.get(name) is None]:
+        raise RunError(f"the feed lacks the input {listed(missing)}")
+
+
+def listed(names: list[str]) -> str:
+    shown = ", ".join(f"'{name}'" for name in names[:_MOST_NAMED]) or "none"
+    return shown + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
+
+
+def sequence_length(port: Port, given: Any) -> int:
+    if not isinstance(given, list | tuple):
+        raise RunError(f"input '{port.name}' is a sequence, and must be a list of arrays")
+    return len(given)
+
+
+def arguments_of(ports: list[Port], feed: Mapping[str, Any]) -> list[Array]:
+    return [array for port in ports for array in _tensors(port, feed.get(port.name))]
+
+
+def _tensors(port: Port, given: Any) -> list[Array]:
+    if port.kind == "optional":
+        sizes = [size if isinstance(size, int) else 0 for size in port.shape or ()]
+        content = np.zeros(sizes, port.dtype) if given is None else _tensor(port, given)
+        return [np.array(given is not None), content]
+    if given is None:
+        raise RunError(f"the module is compiled for a feed that has the optional input '{port.name}'")
+    if port.kind == "sequence":
+        if sequence_length(port, given) != port.count:
+            raise RunError(
+                f"the module is compiled for {port.count} tensors in '{port.name}', not {len(given)}"
+            )
+        return [_tensor(port, item) for item in given]
+    return [_tensor(port, given)]
+
+
+def _tensor(port: Port, given: Any) -> Array:
+    array = np.asarray(given) if hasattr(given, "dtype") else _from_numbers(port, given)
+    if port.dtype and array.dtype != port.dtype:
+        if array.dtype.name != port.dtype:
+            raise RunError(f"input '{port.name}' must be {port.dtype}, and is {array.dtype}")
+        # It has the other byte order.
+        array = array.astype(port.dtype)
+    if port.shape is not None and not _fits(array.shape, port.shape):
+        raise RunError(f"input '{port.name}' must have the shape {port.shape}, and has {list(array.shape)}")
+    return array
+
+
+def _from_numbers(port: Port, given: Any) -> Array:
+    """Python's numbers take the input's type, as in onnxruntime."""
+    try:
+        if np.asarray(given).dtype.kind in "biuf":
+            return np.array(given, port.dtype)
+    except (ValueError, OverflowError) as error:
+        raise RunError(f"input '{port.name}' is no array of {port.dtype or 'numbers'}: {error}") from None
+    raise RunError(f"input '{port.name}' must be an array of numbers, and is a {type(given).__name__}")
+
+
+def _fits(found: tuple[int, ...], declared: list[Any]) -> bool:
+    if len(found) != len(declared):
+        return False
+    return all(size == wanted for size, wanted in zip(found, declared) if isinstance(wanted, int))
+
+
+def outputs_of(ports: list[Port], results: list[Array]) -> Iterator[Any]:
+    start = 0
+    for port in ports:
+        tensors, start = results[start : start + port.count], start + port.count
+        if port.kind == "sequence":
+            yield [_typed(port, tensor) for tensor in tensors]
+        elif port.kind == "optional":
+            yield _typed(port, tensors[1]) if tensors[0] else None
+        elif port.kind == "maps":
+            yield [dict(zip(port.keys, row)) for row in np.atleast_2d(tensors[0]).tolist()]
+        else:
+            yield _typed(port, tensors[0])
+
+
+def _typed(port: Port, result: Array) -> Array:
+    """IREE's integers have no sign."""
+    return result.view(port.dtype) if port.dtype and result.dtype.kind in "iu" else result
