@@ -11,7 +11,7 @@ HEADER = "| Name for `--skip` | Ops | Why |\n| --- | --- | --- |\n"
 
 def page() -> str:
     rows: dict[tuple[str, str], set[str]] = {}
-    for each, decomposition in [(each, found) for each in sets.ALL for found in members([each])]:
+    for each, decomposition in [(one, found) for one in sets.ALL for found in members([one])]:
         why = decomposition.because + (f" ({each.scope})" if each.scope else "")
         ops = (op.removeprefix("onnx.").replace("com.microsoft.", "ms.") for op in decomposition.ops)
         rows.setdefault((decomposition.name, why), set()).update(ops)

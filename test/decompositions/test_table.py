@@ -88,10 +88,8 @@ def test_every_decomposition_is_in_the_table():
 
 
 def test_every_file_of_decompositions_is_in_one_set():
-    files = {path.relative_to(FOLDER).with_suffix("").parts for path in FOLDER.glob("*/[!_]*.py")}
-    registering = {
-        parts for parts in files if "@decomposes(" in FOLDER.joinpath(*parts).with_suffix(".py").read_text()
-    }
-    listed = [(each.folder, file) for each in sets.ALL for file in each.files]
+    paths = [path for path in FOLDER.rglob("*.py") if "\n@decomposes(" in path.read_text()]
+    found = {".".join(path.relative_to(FOLDER).with_suffix("").parts) for path in paths}
+    listed = [f"{each.folder}.{file}" for each in sets.ALL for file in each.files]
     assert len(listed) == len(set(listed))
-    assert {parts for parts in registering if parts[0] != "framework"} <= set(listed)
+    assert found <= set(listed)

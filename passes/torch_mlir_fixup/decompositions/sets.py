@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from torch_mlir_fixup.decompositions.foreign import microsoft, ml
+
 
 @dataclass(frozen=True)
 class DecompositionSet:
@@ -46,9 +48,9 @@ STANDARD = _set(
     reductions regions resize run_time_axes sampling scatters selection non_max_suppression vector_lengths""",
 )
 
-MICROSOFT = _set("foreign", "microsoft_attention microsoft_fused microsoft_quantized")
+MICROSOFT = _set("foreign.microsoft", microsoft.FILES)
 
-MACHINE_LEARNING = _set("foreign", "ml_features")
+MACHINE_LEARNING = _set("foreign.ml", ml.FILES)
 
 IREE_LAST = _set(
     "iree_defects", "negated_slice concatenation buffers reflect_pad top_k strided_conv views", _FOR_IREE

@@ -24,8 +24,8 @@ from torch_mlir_fixup.build.conditions import decline, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
-from torch_mlir_fixup.decompositions.foreign.microsoft_fused import plus
-from torch_mlir_fixup.decompositions.foreign.microsoft_quantized import mat_mul_integer_to_float
+from torch_mlir_fixup.decompositions.foreign.microsoft.fused import plus
+from torch_mlir_fixup.decompositions.foreign.microsoft.quantized import mat_mul_integer_to_float
 
 _BECAUSE = "torch-mlir lacks it, or lowers only some of its forms"
 _MS = "com.microsoft."
