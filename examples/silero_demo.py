@@ -5,9 +5,10 @@ import sys
 import zipfile
 from pathlib import Path
 
-import iree.runtime
 import numpy as np
 import onnxruntime
+
+from torch_mlir_fixup.runtime import InferenceSession
 
 BIN = Path(sys.executable).parent
 WIDTH = 105
@@ -48,14 +49,14 @@ def main(folder: Path) -> None:
     for line in repair.stderr.splitlines():
         print(line if len(line) <= WIDTH else line[:WIDTH] + "...")
     print()
-    ours = iree.runtime.load_vm_flatbuffer(compiled.read_bytes(), driver="local-sync")["spox_graph"]
-    original = onnxruntime.InferenceSession(model)
+    ours, original = InferenceSession(compiled), onnxruntime.InferenceSession(model)
     for (rate, window), batch in zip(WINDOW.items(), (1, 3)):
         our_state = state = np.zeros((2, batch, 128), np.float32)
         largest = 0.0
         for audio in np.random.default_rng(0).uniform(-0.5, 0.5, (30, batch, window)).astype(np.float32):
-            speech, state = original.run(None, {"input": audio, "state": state, "sr": np.array(rate)})
-            our_speech, our_state = (y.to_host().copy() for y in ours(audio, our_state, np.array(rate)))
+            feed = {"input": audio, "sr": np.array(rate)}
+            speech, state = original.run(None, feed | {"state": state})
+            our_speech, our_state = ours.run(None, feed | {"state": our_state})
             np.testing.assert_allclose(our_speech, speech, atol=1e-4)
             np.testing.assert_allclose(our_state, state, rtol=1e-3, atol=1e-3)
             largest = max(largest, np.abs(our_speech - speech).max())

@@ -21,3 +21,7 @@ def test_a_built_wheel_works_outside_the_checkout(tmp_path, save):
 
     repaired = run("torch-mlir-fixup", save(PLAIN_IF), "--check")
     assert "torch.prim.If" in run("torch-mlir-fixup-opt", "--onnx-fixup-pipeline", input=repaired)
+    code = f"from torch_mlir_fixup.runtime import InferenceSession as S; S({str(save(PLAIN_IF))!r})"
+    environment["TORCH_MLIR_FIXUP_CACHE"] = str(tmp_path / "cache")
+    subprocess.run([sys.executable, "-S", "-c", code], env=environment, cwd=tmp_path, check=True)
+    assert (site / "torch_mlir_fixup" / "py.typed").exists()

@@ -65,7 +65,7 @@ def test_onnx_output_keeps_its_sequences():
     ("options", "message"),
     [
         ({"sequence_lengths": {"x": 2}}, "the valid names are: 's'"),
-        ({"sequence_lengths": {"s": 0}}, "from 1 to 256"),
+        ({"sequence_lengths": {"s": 257}}, "from 0 to 256"),
         ({"optionals": ["s"]}, "no input of that kind"),
     ],
 )

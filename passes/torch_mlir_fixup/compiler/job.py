@@ -62,6 +62,12 @@ def _target_of(options: CompileOptions) -> Target:
     return targets.iree_module(processor_of(options.iree_flags), options.to, options.externalize_params)
 
 
+def _only_iree_runs(report: Report) -> bool:
+    """Whether TOSA or StableHLO output has a host, or dynamic sizes."""
+    has_host = any(segment.reason for segment in report.segments)
+    return has_host or any("?" in port.type for port in report.inputs + report.outputs)
+
+
 class _Job:
     """`folder` is scratch space."""
 
@@ -99,8 +105,7 @@ class _Job:
 
     def _build(self) -> Result:
         result, description = self._repair_and_lower()
-        if not self._target.works_around_iree and any(segment.reason for segment in self.report.segments):
-            # Only IREE runs a module that has a host.
+        if not self._target.works_around_iree and _only_iree_runs(self.report):
             self._target = targets.mlir(self._target.form, for_iree=True)
             result, description = self._repair_and_lower()
         self._listener.show(self.report, flags_are_applied=self._target.format == "vmfb")

@@ -90,13 +90,12 @@ def _run(source: Path, target: Path, flags: Sequence[str]) -> None:
 def _repeats_a_workload(staged: Path) -> bool:
     """The trace of the defect that `passes/workarounds/iree/whole_workloads.py` describes."""
     workloads: list[list[bytes]] = []
-    has_kernels = has_counts = False
+    has_dynamic_kernels = False
     with staged.open("rb") as lines:
         for line in lines:
-            has_kernels |= b"linalg." in line[:400]
-            has_counts |= b"hal.executable.export" in line[:400]
-            workloads += [found.split(b", ") for found in _WORKLOAD.findall(line[:100_000])]
-    if has_kernels and not (has_counts and workloads):
+            has_dynamic_kernels |= b"linalg.generic" in line and b"tensor<?" in line
+            workloads += [found.split(b", ") for found in _WORKLOAD.findall(line)]
+    if has_dynamic_kernels and not workloads:
         raise UpstreamChanged("IREE no longer prints the sizes of its kernels as we read them")
     return any(len(set(sizes)) < len(sizes) for sizes in workloads)
 
