@@ -14,7 +14,7 @@ Form = Literal["repaired", "torch", "linalg", "tosa", "stablehlo"]
 
 _TENSOR_DIALECTS = ("tosa", "stablehlo")
 _ADVICE = frozenset({"whole-workloads", "name-register-risk"})
-_FOR_IREE = _ADVICE | {"picked-sizes", "bounded-sizes", "keep-float64", "keep-checks"}
+_FOR_IREE = _ADVICE | {"require-elements", "picked-sizes", "bounded-sizes", "keep-float64", "keep-checks"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Target:
     processor: Processor | None = None
 
     @property
+    def has_assertions(self) -> bool:
+        return self.form not in _TENSOR_DIALECTS or self.format == "vmfb"
+
+    @property
     def works_around_iree(self) -> bool:
         return sets.IREE_LAST in self.decompositions
 
@@ -39,7 +43,7 @@ def _in_order(*wanted: DecompositionSet) -> tuple[DecompositionSet, ...]:
     return tuple(each for each in sets.ALL if each in wanted)
 
 
-_EVERYWHERE = (sets.PRECISION, sets.STANDARD, sets.MICROSOFT, sets.MACHINE_LEARNING)
+_EVERYWHERE = (sets.GUARDS, sets.STANDARD, sets.MICROSOFT, sets.MACHINE_LEARNING)
 _IN_IREE = (*_EVERYWHERE, sets.IREE_FIRST, sets.IREE_LAST)
 
 ONNX = Target("onnx", "repaired", _in_order(*_IN_IREE))
@@ -58,9 +62,9 @@ def iree_module(
 ) -> Target:
     """We run IREE ourselves, and look for its defects in its IR where others can only be advised."""
     wanted = [*_IN_IREE]
-    if processor:
-        wanted.append(sets.SPEED)
-    # An archive holds the weights as the model has them.
-    if processor and not has_external_weights:
-        wanted.append(sets.WEIGHT_LAYOUT)
+    # A kernel is called from torch ops.
+    if processor and form in ("repaired", "torch"):
+        wanted += [sets.SPEED, sets.LAST_FOR_SPEED]
+        # An archive holds the weights as the model has them.
+        wanted += [] if has_external_weights else [sets.WEIGHT_LAYOUT]
     return Target("vmfb", form, _in_order(*wanted), _ADVICE, form in _TENSOR_DIALECTS, processor)

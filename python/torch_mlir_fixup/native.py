@@ -8,7 +8,7 @@ import re
 from subprocess import CompletedProcess
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.limits import NATIVE_SECONDS, NATIVE_SECONDS_PER_MEGABYTE
+from torch_mlir_fixup.limits import MAX_MESSAGE_LENGTH, NATIVE_SECONDS, NATIVE_SECONDS_PER_MEGABYTE
 from torch_mlir_fixup.processes import ChildFailure, run_tool
 
 _ERROR = re.compile(r"^(.*?): error: (.*)$", re.MULTILINE)
@@ -64,10 +64,10 @@ def failure_of(pipeline: str, tool: str, stderr: bytes, status: int) -> NativeFa
     # The rest of the line prints the whole op.
     reason = re.sub(r'^loc\(.*?\): |: %\S+ = ".*', "", error[2])
     reason = reason.replace("torch.operator", operator[1]) if operator else reason
-    return NativeFailure(pipeline, reason[:400], _unescaped(node[1]) if node else "")
+    return NativeFailure(pipeline, reason[:MAX_MESSAGE_LENGTH], unescaped(node[1]) if node else "")
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     """MLIR prints a byte outside ASCII as a backslash and two hex digits."""
 
     def unescape(match: re.Match[bytes]) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,17 +10,18 @@ from typing import TYPE_CHECKING, Any
 from torch_mlir import ir
 
 from torch_mlir_fixup import targets
+from torch_mlir_fixup.backends.iree.dispatches import RejectedKernel
 from torch_mlir_fixup.backends.iree.parameters import Parameters
+from torch_mlir_fixup.backends.iree.preparing import Preparation
 from torch_mlir_fixup.compiler.compiled import Compiled, Result, Scratch
 from torch_mlir_fixup.compiler.describing import Signature
-from torch_mlir_fixup.decompositions.framework.library import members
-from torch_mlir_fixup.decompositions.sets import FOR_SPEED
-from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.errors import FixupError, Refusal
 from torch_mlir_fixup.extras import need
 from torch_mlir_fixup.frontends.given import Given
 from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import first_error
+from torch_mlir_fixup.limits import MAX_PLAINER_ATTEMPTS
 from torch_mlir_fixup.listening import Listener
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.options import CompileOptions
@@ -68,6 +70,10 @@ def _only_iree_runs(report: Report) -> bool:
     return has_host or any("?" in port.type for port in report.inputs + report.outputs)
 
 
+def _unsupported(report: Report) -> str:
+    return "\n  ".join(["these ops will not lower:", *map(str, report.unsupported), WAY_OUT])
+
+
 class _Job:
     """`folder` is scratch space."""
 
@@ -75,6 +81,11 @@ class _Job:
         self._source, self._options, self._listener, self._folder = source, options, listener, folder
         self._target = _target_of(options)
         self.report = Report()
+        self._description: Description | None = None
+        self._preparation: Preparation | None = None
+        # The nodes that IREE must not fuse, and why.
+        self._apart: set[str] = set()
+        self._remarks: list[str] = []
 
     def run(self) -> Result:
         if not self._options.wants_check:
@@ -89,31 +100,50 @@ class _Job:
         return result
 
     def _build_with_fallback(self) -> Result:
-        """A rewrite that is only for speed must not cost a model its module."""
+        """Where IREE rejects a kernel, its nodes are compiled apart, and all else stays as it is."""
+        for _ in range(MAX_PLAINER_ATTEMPTS):
+            try:
+                return self._build()
+            except RejectedKernel as rejected:
+                if self._apart >= rejected.nodes or self._target.form not in ("repaired", "torch"):
+                    raise self._with_a_way_out(rejected) from None
+                self._apart |= rejected.nodes
+                self._remarks.append(
+                    f"{rejected}; the {len(rejected.nodes)} nodes of that kernel are compiled apart"
+                )
+                self._listener.say([f"note: {self._remarks[-1]}"])
         try:
             return self._build()
-        except NativeFailure as failure:
-            for_speed = {decomposition.name for decomposition in members(FOR_SPEED)}
-            if for_speed.isdisjoint(decision.rewrite for decision in self.report.decisions):
-                raise
-            warning = f"{failure}; trying again without the rewrites for speed"
-        self._listener.say([f"warning: {warning}"])
-        self._options = replace(self._options, skip=(*self._options.skip, *sorted(for_speed)))
-        result = self._build()
-        self.report.warnings.append(warning)
-        return result
+        except RejectedKernel as rejected:
+            raise self._with_a_way_out(rejected) from None
+
+    def _with_a_way_out(self, rejected: RejectedKernel) -> FixupError:
+        open_sizes = [
+            f"--input-shape {port.name}="
+            + ",".join("SIZE" if size == "?" else size for size in sizes[1].split(","))
+            for port in self.report.inputs
+            if (sizes := re.search(r"\[([^\]]*\?[^\]]*)\]", port.type))
+        ]
+        fix = f"fix the dynamic sizes with {' '.join(open_sizes[:4])}, or " if open_sizes else ""
+        return FixupError(f"{rejected}\n  way out: {fix}write that node in other ops, in a file for --load")
 
     def _build(self) -> Result:
-        result, description = self._repair_and_lower()
+        result = self._repair_and_lower()
         if not self._target.works_around_iree and _only_iree_runs(self.report):
             self._target = targets.mlir(self._target.form, for_iree=True)
-            result, description = self._repair_and_lower()
-        self._listener.show(self.report, flags_are_applied=self._target.format == "vmfb")
+            result = self._repair_and_lower()
+        if not self._apart:
+            self._listener.show(self.report, flags_are_applied=self._target.format == "vmfb")
+        self.report.notes += self._remarks
         if self._target.format != "vmfb":
             return result
-        return replace(result, flatbuffer=self._compile(result, description))
+        if self.report.unsupported:
+            raise Refusal(_unsupported(self.report))
+        flatbuffer = self._compile(result)
+        self._require_that_it_loads(flatbuffer, result)
+        return replace(result, flatbuffer=flatbuffer)
 
-    def _repair_and_lower(self) -> tuple[Result, Description | None]:
+    def _repair_and_lower(self) -> Result:
         options, target = self._options, self._target
         self.report = Report()
         runner = Runner(REPAIR if target.format == "onnx" else PIPELINE, options, target)
@@ -125,14 +155,24 @@ class _Job:
         signature = Signature(program) if target.format == "vmfb" else None
         with self._listener.stage("Repairing"):
             runner.run(program, self.report)
-            scope = parameters.scope if parameters else None
-            description = signature.described(target, scope) if signature else None
+            if signature:
+                self._description = signature.described(target, parameters.scope if parameters else None)
+            if signature and target.form in ("repaired", "torch"):
+                self._preparation = Preparation(program, self._apart, keeps_weights=not parameters)
             if parameters:
                 parameters.take_from(program)
             module = None if target.format == "onnx" else self._to_mlir(runner, program)
         if target.form != "repaired":
             module = self._lower(program, target.form)
-        return Result(program, module, None, parameters), description
+        return Result(program, module, None, parameters)
+
+    def _require_that_it_loads(self, flatbuffer: Path, result: Result) -> None:
+        """For another machine, the limits of the runtime have been checked in the IR."""
+        from torch_mlir_fixup.runtime.module import Module
+
+        processor = self._target.processor
+        if processor and not processor.why_not_here() and not result.parameters:
+            Module(flatbuffer, name="the compiled module")
 
     def _to_mlir(self, runner: Runner, program: Program) -> Any:
         runner.write(program)
@@ -156,23 +196,28 @@ class _Job:
 
     def _refuse_unsupported(self, failure: NativeFailure) -> None:
         if self.report.unsupported:
-            lines = [str(failure), "these ops will not lower:", *map(str, self.report.unsupported), WAY_OUT]
-            raise FixupError("\n  ".join(lines)) from None
+            raise FixupError(f"{failure}\n  {_unsupported(self.report)}") from None
 
-    def _compile(self, result: Result, description: Description | None) -> Path:
-        from torch_mlir_fixup.backends.iree.compiling import compile_module
+    def _compile(self, result: Result) -> Path:
+        from torch_mlir_fixup.backends.iree.compiling import Additions, compile_module
         from torch_mlir_fixup.backends.iree.flags import all_flags
 
         form = self._target.form
         # IREE has a torch-mlir of its own, with other defects than those that the passes know.
         lowered = self._lower(result.program, "torch") if form == "repaired" else result.module
-        flags = all_flags(self.report.iree_flags, self._options.iree_flags)
-        for flag in set(self.report.iree_flags).difference(flags):
+        needed, given = self.report.iree_flags, self._options.iree_flags
+        for flag in set(needed).difference(all_flags(needed, given)):
             self.report.warnings.append(warning := f"your flag overrides {flag}, so the results may be wrong")
             self._listener.say([f"warning: {warning}"])
         try:
             with self._listener.stage("Compiling with IREE"):
-                compiled = compile_module(lowered, form, flags, self._folder, description)
+                additions = Additions(
+                    self._description, self._preparation.kernels if self._preparation else ""
+                )
+                flags = all_flags(
+                    [*needed, *self._preparation.flags(self._folder)] if self._preparation else needed, given
+                )
+                compiled = compile_module(lowered, form, flags, self._folder, additions)
         except NativeFailure as failure:
             self._refuse_unsupported(failure)
             raise
@@ -196,7 +241,7 @@ class _Job:
 
     def _compile_for_the_check(self, result: Result) -> tuple[Result, Path]:
         try:
-            return result, self._compile(result, None)
+            return result, self._compile(result)
         except NativeFailure as failure:
             if self._target.works_around_iree:
                 raise

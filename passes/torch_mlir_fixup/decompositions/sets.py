@@ -18,25 +18,29 @@ class DecompositionSet:
     folder: str
     files: tuple[str, ...]
     scope: str = ""
+    # It waits until no other set finds work.
+    comes_last: bool = False
 
     @property
     def modules(self) -> list[str]:
         return [f"{__package__}.{self.folder}.{file}" for file in self.files]
 
 
-def _set(folder: str, files: str, scope: str = "") -> DecompositionSet:
-    return DecompositionSet(folder, tuple(files.split()), scope)
+def _set(folder: str, files: str, scope: str = "", comes_last: bool = False) -> DecompositionSet:
+    return DecompositionSet(folder, tuple(files.split()), scope, comes_last)
 
 
 _FOR_IREE = "not for TOSA and StableHLO"
 
-PRECISION = _set("standard", "accumulators")
+GUARDS = _set("guards", "sizes data")
 
 _FOR_A_CPU = "only in a `.vmfb` for a CPU"
 
-SPEED = _set("iree_speed", "convolutions pools", _FOR_A_CPU)
+WEIGHT_LAYOUT = _set("iree_speed", "weights", _FOR_A_CPU)
 
-WEIGHT_LAYOUT = _set("iree_speed", "panels weights", _FOR_A_CPU)
+SPEED = _set("iree_speed", "layouts quantized products convolutions pools rows copies", _FOR_A_CPU)
+
+LAST_FOR_SPEED = _set("iree_speed", "transposes", _FOR_A_CPU, comes_last=True)
 
 # These must see the model's own operands.
 IREE_FIRST = _set("iree_defects", "constant_scatter one_tap_pool integers", _FOR_IREE)
@@ -59,6 +63,17 @@ IREE_LAST = _set(
 # No target has these. TOSA and StableHLO ask for the first after lowering; host-sizes does the others' work.
 BY_FLAG = _set("standard", "nearest_upsample empty_reshape flat_reshape", "only by its flag")
 
-ALL = (PRECISION, SPEED, WEIGHT_LAYOUT, IREE_FIRST, STANDARD, MICROSOFT, MACHINE_LEARNING, IREE_LAST, BY_FLAG)
+ALL = (
+    GUARDS,
+    WEIGHT_LAYOUT,
+    SPEED,
+    IREE_FIRST,
+    STANDARD,
+    MICROSOFT,
+    MACHINE_LEARNING,
+    IREE_LAST,
+    LAST_FOR_SPEED,
+    BY_FLAG,
+)
 
-FOR_SPEED = (SPEED, WEIGHT_LAYOUT)
+FOR_SPEED = (WEIGHT_LAYOUT, SPEED, LAST_FOR_SPEED)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
+
 from torch_mlir_fixup.facts import dims
 from torch_mlir_fixup.facts.dims import Dim, Origin
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
@@ -13,7 +15,7 @@ from torch_mlir_fixup.ir.types import BOOL, INT, OptionalType, TensorType, Type,
 def argument_facts(function: Function, trust_names: bool = False) -> list[Fact]:
     """Exporters give one name to sizes that differ, so by default each size has a symbol of its own."""
     named: dict[str, Dim] | None = {} if trust_names else None
-    return [_fact(arg.name, arg.type, named) for arg in function.body.args]
+    return [_fact(arg.name, arg.type, named, function.never_empty) for arg in function.body.args]
 
 
 def shares_a_name(function: Function) -> bool:
@@ -24,10 +26,12 @@ def shares_a_name(function: Function) -> bool:
     return len(set(names)) < len(names)
 
 
-def _fact(name: str, type: Type, named: dict[str, Dim] | None) -> Fact:
+def _fact(
+    name: str, type: Type, named: dict[str, Dim] | None, never_empty: Container[tuple[str, int]]
+) -> Fact:
     origin = Origin(name, None)
     if isinstance(type, OptionalType):
-        return Maybe(dims.unknown((0, 1), origin), _fact(name, type.element, named))
+        return Maybe(dims.unknown((0, 1), origin), _fact(name, type.element, named, never_empty))
     if type == BOOL:
         return Scalar("bool", dims.unknown((0, 1), origin))
     if type == INT:
@@ -44,6 +48,7 @@ def _fact(name: str, type: Type, named: dict[str, Dim] | None) -> Fact:
         )
     shape: list[Dim] = []
     for axis, size in enumerate(type.shape):
-        dim = size if isinstance(size, int) else dims.unknown(origin=Origin(name, axis, size))
+        within = int((name, axis) in never_empty), dims.MAX_SIZE
+        dim = size if isinstance(size, int) else dims.unknown(within, Origin(name, axis, size))
         shape.append(named.setdefault(size, dim) if isinstance(size, str) and named is not None else dim)
     return named_contents(Tensor(type.dtype, tuple(shape)))

@@ -25,16 +25,22 @@ _MAX_LOOKAHEAD_DEPTH = 2
 
 
 def analyze(
-    function: Function, decide: bool = True, avoid_checks: bool = False, last_resort: Rule | None = None
+    function: Function,
+    decide: bool = True,
+    avoid_checks: bool = False,
+    last_resort: Rule | None = None,
+    forgives: bool = True,
 ) -> Findings:
     """Store a fact on every value that can be computed. Raises `Invalid` if every run fails.
 
     With `decide`, facts hold once the verdicts are applied; without, every branch counts as live.
-    `last_resort` is asked about an op whose ranks nothing else tells.
+    `last_resort` is asked about an op whose ranks nothing else tells. Unless it `forgives`, an op that
+    must fail is an error even where its written type would do.
     """
 
     def walked(trust_names: bool, by_names: dict[Node, bool]) -> Findings:
         walker = Walker(function, decide, avoid_checks, last_resort, by_names)
+        walker.forgives = forgives
         scope = Scope()
         scope.bind(function.body.args, argument_facts(function, trust_names))
         walker.walk(function.body, scope)
@@ -62,7 +68,7 @@ class Walker:
     ) -> None:
         self._last_resort, self._by_names = last_resort, by_names
         self.function, self.decide, self.avoid_checks = function, decide, avoid_checks
-        self.findings = Findings()
+        self.findings, self.forgives = Findings(), True
         self.steps_left = SPECULATION_STEPS + SPECULATION_STEPS_PER_OP * size_of(function.body.nodes)
         self._straight = not function.contains(*CONTROL_FLOW)
         self._lookahead = Lookahead(self)
@@ -129,7 +135,9 @@ class Walker:
             if not self.findings.estimated.isdisjoint(node.operands):
                 return [fact_of(value.type) for value in node.results]
             # Without control flow there is nothing to prove, and stock torch-mlir may take the node.
-            if not self._straight or (node.is_onnx and not all(map(self._has_hint, node.results))):
+            if not (self._straight and self.forgives) or (
+                node.is_onnx and not all(map(self._has_hint, node.results))
+            ):
                 raise
             facts = [UNKNOWN] * len(node.results)
         if not scope.depth and call.unproven:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import NoReturn
 
-from torch_mlir_fixup.build.tensors import Tensor
-from torch_mlir_fixup.build.tracing import DeclinedError, current
+from torch_mlir_fixup.build.tensors import Tensor, tensor
+from torch_mlir_fixup.build.tracing import CannotRun, DeclinedError, current
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.facts.values import single_integer
+from torch_mlir_fixup.ir.control import CAN_WAIT
 
 
 def require(condition: object, reason: str) -> None:
@@ -36,12 +37,32 @@ def decline(reason: str) -> NoReturn:
 def keep_error(condition: Tensor | bool, requirement: str) -> None:
     """A check that only keeps an error of the original an error. No result rests on it."""
     trace = current()
+    if not isinstance(condition, Tensor) and not condition:
+        raise CannotRun(requirement)
+    if trace.around.strict or always_holds(condition):
+        return
+    trace.build.check(_all_of(tensor(condition)).value, f"{trace.node.label}: {requirement}")
+
+
+def check_data(condition: Tensor, requirement: str) -> None:
+    """As `keep_error`, for a caller that goes on safely either way. The check may then come late, or not at all."""
+    trace = current()
+    if always_holds(condition):
+        return
+    if not trace.around.checks_data:
+        trace.around.unchecked.append(trace.node)
+        return
+    check = trace.build.check(_all_of(condition).value, f"{trace.node.label}: {requirement}")
+    # The host reads a single index anyway.
+    if any(dim != 1 for dim in condition.dims):
+        check.attrs[CAN_WAIT] = True
+
+
+def always_holds(condition: Tensor | bool) -> bool:
     if not isinstance(condition, Tensor):
-        require(condition, requirement)
-    elif not trace.around.strict:
-        holds = _all_of(condition)
-        if single_integer(holds.value.fact) != 1:
-            trace.build.check(holds.value, f"{trace.node.label}: {requirement}")
+        return bool(condition)
+    items = condition.value.tensor.integers
+    return 0 in condition.dims or (items is not None and all(item == 1 for item in items))
 
 
 def refuse(problem: str, way_out: str = "write this form of the op in a file for --load") -> NoReturn:

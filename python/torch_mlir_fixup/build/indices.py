@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import maximum
-from torch_mlir_fixup.build.conditions import keep_error
-from torch_mlir_fixup.build.tensors import Size, Tensor, op
+from torch_mlir_fixup.build.conditions import always_holds, check_data, keep_error
+from torch_mlir_fixup.build.tensors import Size, Tensor, is_never_negative, op, product
 
 
 def checked_indices(indices: Tensor, size: Size, requirement: str, from_the_end: bool = False) -> Tensor:
@@ -13,7 +13,13 @@ def checked_indices(indices: Tensor, size: Size, requirement: str, from_the_end:
     With `from_the_end`, a negative index counts backwards.
     """
     indices = indices.to("si64")
-    if from_the_end:
+    if from_the_end and not is_never_negative(indices):
         indices = op.Where(indices < 0, indices + size, indices)
-    keep_error((indices >= 0) & (indices < size), requirement)
+    is_in_range = (indices >= 0) & (indices < size)
+    if always_holds(is_in_range):
+        return indices
+    if isinstance(size, int) or not size.rank:
+        # No clamp helps where there is nothing to read.
+        keep_error((size > 0) | (product(indices.shape) <= 0), requirement)
+    check_data(is_in_range, requirement)
     return op.Max(op.Min(indices, maximum(size - 1, 0)), 0)

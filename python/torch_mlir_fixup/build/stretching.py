@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from functools import reduce
 
-from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.tensors import Size, Tensor, op
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.views import has_gaps, stored
 from torch_mlir_fixup.facts import arithmetic as ar
@@ -18,6 +19,8 @@ from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, UNTYPED, TensorType, type_of
 
 _TORCH_INT64 = 4
+BROADCASTING = """Add Sub Mul Div Mod Pow Sum Mean Min Max Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor
+    BitwiseAnd BitwiseOr BitwiseXor BitShift PRelu Where"""
 # A tensor and one of its axes, counted from the end.
 Place = tuple[Tensor, int]
 
@@ -54,6 +57,37 @@ def broadcast_all(tensors: list[Tensor], last_axis: int = -1) -> list[Tensor]:
         if len({dim_at(x, axis) for x in tensors} - {1}) > 1:
             tensors = broadcast_axis([(x, axis) for x in tensors])
     return tensors
+
+
+def broadcast_shape(tensors: list[Tensor], last_axis: int = -1) -> list[Size]:
+    """The sizes that they broadcast to, up to this axis. The run fails where they do not."""
+    sizes: list[Size] = []
+    for axis in range(-max(x.rank for x in tensors), last_axis + 1):
+        owners = {dim_at(x, axis): x for x in tensors if dim_at(x, axis) != 1}
+        # In the order of the rule for elementwise ops, so that the analysis gets the same symbol.
+        sizes.append(
+            reduce(lambda a, b: broadcast_with(b, a), [x.size(axis) for x in owners.values()] or [1])
+        )
+    return sizes
+
+
+def broadcast_with(a: Size, b: Size) -> Size:
+    first, second = (
+        size if isinstance(size, int) else values.single_integer(size.value.fact) for size in (a, b)
+    )
+    assert first is not None
+    assert second is not None
+    if first == 1:
+        keep_error(b >= 0, "its sizes must not be negative")
+        return b
+    if second in (1, first):
+        return a
+    keep_error(((a == b) | (a == 1) | (b == 1)) & (b >= 0), "its operands do not broadcast")
+    static = [size for size in (first, second) if isinstance(size, int)]
+    wanted = static[0] if static else ar.stretched(first, second)
+    if wanted in (first, second):
+        return a if wanted == first else b
+    return op.Where(a == 1, b, a)
 
 
 def _is_one(size: Value) -> Value:

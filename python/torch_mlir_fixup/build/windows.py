@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, maximum, pad, where
-from torch_mlir_fixup.build.conditions import decline, require
-from torch_mlir_fixup.build.tensors import Operand, Size, Tensor, is_never_negative
+from torch_mlir_fixup.build.conditions import decline, refuse, require
+from torch_mlir_fixup.build.tensors import Operand, Size, Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +24,13 @@ class Window:
     count: Size
 
     @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
     def reach(self) -> Size:
         """The length, padding included, that the windows cover."""
-        return (self.count - 1) * self.stride + (self.taps - 1) * self.dilation + 1
+        return (self.count - 1) * self.stride + self.span
 
     def positions(self) -> Tensor:
         """[count, taps], counted from the start of the padding."""
@@ -63,8 +67,9 @@ def windows_of(
         if auto_pad.startswith("SAME"):
             # onnxruntime pads a pool as if it had no dilation.
             total = (ceil_div(size, stride) - 1) * stride + (taps if is_pool else span) - size
-            if stride - span > 2:
-                require(total >= -2, "its stride skips so much that onnxruntime would shift its windows")
+            least = -1 if is_pool and auto_pad == "SAME_UPPER" else -2
+            if span - stride < least:
+                _require_unshifted(total, least)
             total = maximum(total, 0)
             before = (total + (auto_pad == "SAME_LOWER") * 1) // 2
             after = total - before
@@ -73,18 +78,24 @@ def windows_of(
         room = size + before + after - span
         if auto_pad.startswith("SAME") and (span == taps or not is_pool):
             count = ceil_div(size, stride)
-        elif stride == 1 and not ceil_mode and is_never_negative(before + after + 1 - span):
-            # The general form would do, but IREE can copy it into a kernel, and then fails to split that.
-            count = size + (before + after + 1 - span)
-        elif ceil_mode:
-            steps = maximum(room + (stride - 1), 0) // stride
-            # The last window must start inside the input or the padding before it.
-            count = where(steps * stride >= size + before, steps, steps + 1)
+        elif not is_pool:
+            count = maximum(room + stride, 0) // stride
         else:
+            steps = maximum(room + (stride - 1) * bool(ceil_mode), 0) // stride
+            if ceil_mode:
+                # The last window must start inside the input or the padding before it.
+                steps = where(steps * stride >= size + before, steps - 1, steps)
             # onnxruntime rounds towards zero, so a window may be a little too long for the input.
-            count = where(room > -stride, maximum(room, 0) // stride + 1, 0)
+            count = where(room > -stride, maximum(steps + 1, 0), 0)
         windows.append(Window(index + 2, size, taps, stride, dilation, before, after, count))
     return windows
+
+
+def _require_unshifted(padding: Size, least: int) -> None:
+    """With a stride that skips much, SAME padding comes out negative, and onnxruntime then shifts its windows."""
+    if isinstance(padding, int) and padding < least:
+        refuse("its stride skips so much that onnxruntime shifts its windows", "give it explicit pads")
+    require(padding >= least, "its stride skips so much that onnxruntime would shift its windows")
 
 
 def padded(x: Tensor, windows: Sequence[Window], value: Operand = 0) -> Tensor:
@@ -102,21 +113,3 @@ def patches(x: Tensor, windows: Sequence[Window], value: Operand = 0) -> Tensor:
         x = x.take(window.positions().T, window.axis)
     taps = range(2, x.rank, 2)
     return x.transpose(0, 1, *taps, *(axis + 1 for axis in taps))
-
-
-def shifted_views(x: Tensor, windows: Sequence[Window], shift: int = 0) -> list[Tensor]:
-    """For each tap, what it sees of a padded `x` in every window. `shift` moves the axes."""
-    views = [x]
-    for window in windows:
-        last = (window.count - 1) * window.stride + 1
-        starts = range(0, window.taps * window.dilation, window.dilation)
-        axis = window.axis + shift
-        views = [view.cut(axis, start, start + last, window.stride) for view in views for start in starts]
-    return [view.reshape(*_sizes(x, windows, shift)) for view in views]
-
-
-def _sizes(x: Tensor, windows: Sequence[Window], shift: int) -> list[Size]:
-    sizes = x.shape
-    for window in windows:
-        sizes[window.axis + shift] = window.count
-    return sizes

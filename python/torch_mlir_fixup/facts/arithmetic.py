@@ -56,7 +56,7 @@ INTERVAL_RULES: dict[str, Callable[..., Bounds]] = {
 }
 
 
-def _may_be_data(dim: Dim) -> bool:
+def may_be_data(dim: Dim) -> bool:
     return any(symbol.from_data for symbol in symbols(dim))
 
 
@@ -70,7 +70,7 @@ def _derive(kind: str, *args: Dim) -> Dim:
         numbers = () if kind in _TRUTHS else args
         if kind == "select":
             numbers = args[1:]
-        symbol = Symbol(within, from_data=any(map(_may_be_data, numbers)))
+        symbol = Symbol(within, from_data=any(map(may_be_data, numbers)))
         depth = 1 + max(parent.depth for parent in parents)
         if depth <= _MAX_DEPTH:
             symbol.kind, symbol.args, symbol.depth = kind, args, depth
@@ -194,4 +194,4 @@ def fits(dim: Dim, within: Bounds) -> bool:
     for monomial, factor in dim.terms:
         if abs(factor) > _MAX_FACTOR or len(set(monomial)) < len(monomial):
             return False
-    return not _may_be_data(dim)
+    return not may_be_data(dim)

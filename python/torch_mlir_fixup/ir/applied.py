@@ -8,9 +8,9 @@ from __future__ import annotations
 from torch_mlir_fixup.ir.graph import Function, Node
 
 ATTRIBUTE = "fixup.applied"
-DECOMPOSE, FOLD, HOST_SIZES = "decompose", "fold-constants", "host-sizes"
+DECOMPOSE, FOLD, GUARDS, HOST_SIZES = "decompose", "fold-constants", "guards", "host-sizes"
 # Once sizes are torch integers, an analysis cannot tell which are equal, and learns other things.
-_ENDED_BY = {DECOMPOSE: HOST_SIZES, FOLD: HOST_SIZES}
+_ENDED_BY = {DECOMPOSE: HOST_SIZES, FOLD: HOST_SIZES, GUARDS: HOST_SIZES}
 # On an ONNX node, a leading dot tells an attribute that is not ONNX's.
 _ON_A_NODE = f".{ATTRIBUTE}"
 # The releases up to a9e0cb5 mark an op for `decompose` with this.

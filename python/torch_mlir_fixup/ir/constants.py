@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class Constant:
     name: str = ""
     strings: tuple[bytes, ...] = ()
     attribute: Any = None
+    # The other layouts that have been made of it.
+    derived: dict[Hashable, Constant] = field(default_factory=dict)
 
     @staticmethod
     def of_array(array: Array) -> Constant:

@@ -12,6 +12,8 @@ IFS = ("onnx.If", "torch.prim.If")
 LOOPS = ("onnx.Loop", "onnx.Scan", "torch.prim.Loop")
 CONTROL_FLOW = IFS + LOOPS
 ASSERT = "torch.runtime.assert"
+# On an assertion that later ops do not rely on.
+CAN_WAIT = "fixup.can_wait"
 UNINITIALIZED = "torch.prim.Uninitialized"
 
 

@@ -156,6 +156,8 @@ class Function:
     applied: tuple[str, ...] = ()
     # The inputs that an assumption took out of the signature, each with its array, or None if absent.
     frozen: dict[str, Any] = field(default_factory=dict)
+    # The inputs and their axes whose size cannot be 0, each with the node that would fail.
+    never_empty: dict[tuple[str, int], str] = field(default_factory=dict)
     # The sequences and optionals of the signature that have become tensors, each with the names of those.
     unpacked_inputs: dict[str, list[str]] = field(default_factory=dict)
     unpacked_outputs: dict[str, list[str]] = field(default_factory=dict)

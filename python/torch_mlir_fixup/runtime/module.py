@@ -38,8 +38,9 @@ class Module:
         parameters: Path | None = None,
         scope: str = "model",
         insists: bool = False,
+        name: str = "",
     ) -> None:
-        self._name = "the module" if isinstance(source, bytes) else str(source)
+        self._name = name or ("the module" if isinstance(source, bytes) else str(source))
         self._instance, self._lock = rt.VmInstance(), threading.Lock()
         try:
             self._module = _read(self._instance, source)

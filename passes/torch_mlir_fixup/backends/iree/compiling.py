@@ -1,29 +1,28 @@
-"""Runs `iree-compile`, for `-o model.vmfb` and for `--check` alike."""
+"""Compiles a lowered module with IREE, for `-o model.vmfb` and for `--check` alike."""
 
 from __future__ import annotations
 
-import re
+import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
+from torch_mlir_fixup.backends.iree import dispatches
 from torch_mlir_fixup.backends.iree.register_remedies import protect_registers
 from torch_mlir_fixup.backends.iree.registers import loses_a_value
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
-from torch_mlir_fixup.errors import FixupError, UpstreamChanged
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
 
-# Here the kernels are known, and no code is generated yet.
-_STAGE = "executable-sources"
 # IREE cannot split a kernel that computes its own size, which one that it leaves whole may do.
 _CANNOT_SPLIT = "failed to resolve workgroup count hint"
-_WORKLOAD = re.compile(rb"workgroup_count_from_slice\(([^)]*)\)")
 # IREE rejects the wheel's TOSA syntax.
 _TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
 # Only the generic form of every op parses again. The listing needs no weights, and
@@ -36,7 +35,16 @@ _LISTING_FLAGS = [
 ]
 
 
-class Compiled(NamedTuple):
+@dataclass(frozen=True)
+class Additions:
+    """What the module refers to or carries, and torch-mlir has not seen."""
+
+    description: Description | None = None
+    # The MLIR of the functions that it calls.
+    kernels: str = ""
+
+
+class Flatbuffer(NamedTuple):
     """Unless `registers_are_sound`, some path through the module loses a value."""
 
     path: Path
@@ -44,60 +52,68 @@ class Compiled(NamedTuple):
 
 
 def compile_module(
-    module: Any, form: str, flags: Sequence[str], folder: Path, description: Description | None = None
-) -> Compiled:
-    """`form` is what `--to` made of the module. A failure names the node, through its location."""
-    op = _without_tosa(module) if form == "tosa" else module.operation
-    if description:
-        _attach(description, op)
+    module: Any, form: str, flags: Sequence[str], folder: Path, additions: Additions | None = None
+) -> Flatbuffer:
+    """`form` is what `--to` made of the module. Raises `RejectedKernel` if it is one kernel that fails."""
     source, compiled = folder / "model.mlir", folder / "model.vmfb"
-    # Text, because the two projects' bytecode need not agree.
-    with source.open("wb") as file:
-        op.print(file=file, binary=True, enable_debug_info=True, assume_verified=True)
-    staged = folder / "staged.mlir"
-    _run(source, staged, [*flags, f"--compile-to={_STAGE}", "--mlir-print-debuginfo"])
-    source.unlink()
-    if _repeats_a_workload(staged):
-        flags = [*flags, WHOLE_WORKLOADS]
+    _write(_without_tosa(module) if form == "tosa" else module.operation, additions or Additions(), source)
     try:
-        is_sound = _finish(staged, _STAGE, compiled, flags)
+        is_sound = _compile(source, compiled, flags)
+        is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
     except NativeFailure as failure:
         if _CANNOT_SPLIT not in str(failure) or WHOLE_WORKLOADS in flags:
             raise
+        is_split_wrongly = True
+    if is_split_wrongly and WHOLE_WORKLOADS not in flags:
         flags = [*flags, WHOLE_WORKLOADS]
-        is_sound = _finish(staged, _STAGE, compiled, flags)
+        is_sound = _compile(source, compiled, flags)
     if not is_sound:
         vm_code = folder / "vm.mlirbc"
-        _run(staged, vm_code, [*flags, f"--compile-from={_STAGE}", "--compile-to=vm", "--emit-mlir-bytecode"])
+        run_iree_compile([*flags, "--compile-to=vm", "--emit-mlir-bytecode", source, "-o", vm_code])
         protect_registers(vm_code)
-        is_sound = _finish(vm_code, "vm", compiled, flags)
-    staged.unlink()
-    return Compiled(compiled, is_sound)
+        is_sound = _to_flatbuffer(vm_code, compiled, [*flags, "--compile-from=vm"])
+    source.unlink()
+    return Flatbuffer(compiled, is_sound)
 
 
-def _finish(source: Path, stage: str, target: Path, flags: Sequence[str]) -> bool:
+def _write(op: Any, additions: Additions, path: Path) -> None:
+    """As text, because the two projects' bytecode need not agree."""
+    if additions.description:
+        _attach(additions.description, op)
+    text = op.get_asm(binary=True, enable_debug_info=True, assume_verified=True)
+    # The first brace that begins a line closes the module.
+    end = text.index(b"\n}")
+    with path.open("wb") as file:
+        file.writelines([memoryview(text)[:end], b"\n", additions.kernels.encode(), memoryview(text)[end:]])
+
+
+def _compile(source: Path, target: Path, flags: Sequence[str]) -> bool:
+    """Leaves the source of each dispatch beside the target."""
+    dumps = target.with_name("dispatches")
+    shutil.rmtree(dumps, ignore_errors=True)
+    own = [flag.partition("=")[2] for flag in flags if flag.startswith(dispatches.DUMP_FLAG)]
+    others = [flag for flag in flags if not flag.startswith(dispatches.DUMP_FLAG)]
+    try:
+        is_sound = _to_flatbuffer(
+            source, target, [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"]
+        )
+    except NativeFailure as failure:
+        raise dispatches.blamed(failure, dumps) from None
+    finally:
+        # IREE takes that flag only once.
+        for folder in own if dumps.exists() else ():
+            shutil.copytree(dumps, folder, dirs_exist_ok=True)
+    dispatches.check_limits(dumps)
+    return is_sound
+
+
+def _to_flatbuffer(source: Path, target: Path, flags: Sequence[str]) -> bool:
     """Returns whether IREE has kept every value in its register."""
     listing = target.with_name("listing.mlir")
-    listed = [f"--iree-vm-bytecode-source-listing={listing}", *_LISTING_FLAGS]
-    _run(source, target, [*flags, f"--compile-from={stage}", *listed])
+    run_iree_compile(
+        [*flags, f"--iree-vm-bytecode-source-listing={listing}", *_LISTING_FLAGS, source, "-o", target]
+    )
     return not loses_a_value(listing)
-
-
-def _run(source: Path, target: Path, flags: Sequence[str]) -> None:
-    run_iree_compile([*flags, source, "-o", target])
-
-
-def _repeats_a_workload(staged: Path) -> bool:
-    """The trace of the defect that `passes/workarounds/iree/whole_workloads.py` describes."""
-    workloads: list[list[bytes]] = []
-    has_dynamic_kernels = False
-    with staged.open("rb") as lines:
-        for line in lines:
-            has_dynamic_kernels |= b"linalg.generic" in line and b"tensor<?" in line
-            workloads += [found.split(b", ") for found in _WORKLOAD.findall(line)]
-    if has_dynamic_kernels and not workloads:
-        raise UpstreamChanged("IREE no longer prints the sizes of its kernels as we read them")
-    return any(len(set(sizes)) < len(sizes) for sizes in workloads)
 
 
 def _attach(description: Description, op: Any) -> None:

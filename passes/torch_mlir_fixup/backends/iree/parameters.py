@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,8 @@ from typing import Any
 from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.facts.dtypes import TO_NUMPY
-from torch_mlir_fixup.ir.constants import Constant
+from torch_mlir_fixup.facts.dtypes import TO_NUMPY, byte_size
+from torch_mlir_fixup.ir.constants import Constant, Raw
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Node, Program, Value
 from torch_mlir_fixup.ir.types import OtherType
@@ -20,9 +21,11 @@ _LEAST_INTEGERS = 129
 
 
 class Parameters:
-    def __init__(self, scope: str, least_elements: int) -> None:
+    def __init__(self, scope: str, least_elements: int, are_imported: bool = False) -> None:
+        """Those that `are_imported` end up in the module, so no user sees their names."""
+        self._are_imported = are_imported
         self.scope, self._least_elements = scope, least_elements
-        self._names: dict[Constant, str] = {}
+        self.names: dict[Constant, str] = {}
 
     def take_from(self, program: Program) -> None:
         """Replace each large constant by the load of a global. The program is not written yet."""
@@ -34,10 +37,12 @@ class Parameters:
             constant = node.attrs.get("value") if node.kind == "onnx.Constant" else None
             if not isinstance(constant, Constant) or not self._is_large(constant):
                 return None
-            if constant not in self._names:
-                self._names[constant] = _unused(constant.name or node.name or "constant", taken)
+            if constant not in self.names:
+                own_name = constant.name or node.name or "constant"
+                wanted = f"weights_{len(self.names)}" if self._are_imported else own_name
+                self.names[constant] = _unused(wanted, taken)
                 self._declare(program.module, constant)
-            symbol = ir.FlatSymbolRefAttr.get(self._names[constant])
+            symbol = ir.FlatSymbolRefAttr.get(self.names[constant])
             builtin, result = Value(OtherType(_builtin_type(constant))), Value(node.results[0].type)
             nodes.append(Node("util.global.load", [], [builtin], {"global": symbol}, like=node))
             nodes.append(Node("torch_c.from_builtin_tensor", [builtin], [result], like=node))
@@ -54,8 +59,9 @@ class Parameters:
         return math.prod(constant.shape) >= least
 
     def _declare(self, module: Any, constant: Constant) -> None:
-        name, type = ir.StringAttr.get(self._names[constant]), _builtin_type(constant)
-        source = f"#stream.parameter.named<{ir.StringAttr.get(self.scope)}::{name}> : {type}"
+        name, type = ir.StringAttr.get(self.names[constant]), _builtin_type(constant)
+        dialect = "flow" if self._are_imported else "stream"
+        source = f"#{dialect}.parameter.named<{ir.StringAttr.get(self.scope)}::{name}> : {type}"
         attributes = {
             "sym_name": name,
             "sym_visibility": ir.StringAttr.get("private"),
@@ -70,14 +76,30 @@ class Parameters:
         import iree.runtime
 
         index = iree.runtime.ParameterIndex()
-        for constant, name in self._names.items():
-            if (data := constant.read()) is None:
-                raise FixupError(f"the input does not hold the elements of constant '{name}'")
-            index.add_buffer(name, data)
+        for constant, name in self.names.items():
+            index.add_buffer(name, _elements(constant, name))
         try:
             index.create_archive_file(str(path))
         except (ValueError, RuntimeError) as error:
             raise FixupError(f"cannot write the archive of the weights: {error}") from None
+
+    def save_one_by_one(self, path: Path) -> None:
+        """As a safetensors file of bytes. Unlike an archive, that needs only one constant in memory at a time."""
+        entries, end = {}, 0
+        for constant, name in self.names.items():
+            start, end = end, end + byte_size(constant.dtype, constant.shape)
+            entries[name] = {"dtype": "U8", "shape": [end - start], "data_offsets": [start, end]}
+        header = json.dumps(entries).encode()
+        with path.open("wb") as file:
+            file.write(len(header).to_bytes(8, "little") + header)
+            for constant, name in self.names.items():
+                file.write(_elements(constant, name))
+
+
+def _elements(constant: Constant, name: str) -> Raw:
+    if (data := constant.read()) is None:
+        raise FixupError(f"the input does not hold the elements of constant '{name}'")
+    return data
 
 
 def _builtin_type(constant: Constant) -> str:

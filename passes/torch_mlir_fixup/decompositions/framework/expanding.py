@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.operators import InvalidOp
+from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.build.tensors import Tensor
-from torch_mlir_fixup.build.tracing import CURRENT, DeclinedError, Surroundings, Trace
+from torch_mlir_fixup.build.tracing import CURRENT, DeclinedError, Trace
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
 from torch_mlir_fixup.decompositions.framework.user_files import error_in_file
 from torch_mlir_fixup.errors import FixupError, Refusal
@@ -32,20 +33,25 @@ class Expansion(NamedTuple):
 
 
 def expand(decomposition: Decomposition, node: Node, opset: int, around: Surroundings) -> Expansion:
-    """Raises `DeclinedError` if the decomposition leaves the node alone."""
+    """Raises `DeclinedError` if the decomposition leaves the node alone. A guard's results are operands."""
     operands, attrs = _operands(decomposition, node), _attributes(decomposition, node, opset)
     origin = Node(node.op, like=node)
     origin.made_by += (decomposition,)
     trace = Trace(node, Builder([], origin, opset), around)
     token = CURRENT.set(trace)
     try:
-        results = _results(node, decomposition.function(*operands, **attrs), around)
+        returned = decomposition.function(*operands, **attrs)
+        results = (
+            [x.value for x in returned or ()] if decomposition.is_guard else _results(node, returned, around)
+        )
     except (DeclinedError, Refusal):
         raise
     except Exception as error:
         if not decomposition.is_built_in:
             raise error_in_file(decomposition.function, error, f"while decomposing {node.label}") from None
-        if isinstance(error, Invalid | InvalidOp):
+        if isinstance(error, Invalid | InvalidOp) or (
+            decomposition.is_guard and isinstance(error, _MALFORMED)
+        ):
             raise DeclinedError(f"its operands do not fit: {error}") from error
         if isinstance(error, _MALFORMED):
             raise FixupError(f"{node.label} has malformed operands or attributes: {error}") from error

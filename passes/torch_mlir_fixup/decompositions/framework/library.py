@@ -9,7 +9,8 @@ from functools import cached_property
 from torch_mlir_fixup.analysis.findings import Findings
 from torch_mlir_fixup.analysis.rules import Call
 from torch_mlir_fixup.analysis.rules.call import RULES
-from torch_mlir_fixup.build.tracing import DeclinedError, Surroundings
+from torch_mlir_fixup.build.surroundings import Surroundings
+from torch_mlir_fixup.build.tracing import DeclinedError
 from torch_mlir_fixup.decompositions.framework.expanding import expand
 from torch_mlir_fixup.decompositions.framework.registry import BUILT_IN, OF_THE_PROGRAM, Decomposition
 from torch_mlir_fixup.decompositions.sets import ALL, DecompositionSet
@@ -18,6 +19,9 @@ from torch_mlir_fixup.facts.values import UNKNOWN, Fact
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.schemas import signature_of
 from torch_mlir_fixup.ir.types import UNTYPED, type_of
+
+# `--skip` took these names once, and goes on taking them.
+_RETIRED = {"half-precision-sum"}
 
 
 def members(sets: Iterable[DecompositionSet]) -> list[Decomposition]:
@@ -42,7 +46,7 @@ class Library:
         self._sets, self._skipped, self._only = ALL if only else sets, skipped, only
 
     def names(self) -> set[str]:
-        return {decomposition.name for decomposition in self._users_own + members(ALL)}
+        return {decomposition.name for decomposition in self._users_own + members(ALL)} | _RETIRED
 
     @property
     def is_whole(self) -> bool:
@@ -50,13 +54,13 @@ class Library:
         return self._only is None
 
     def has(self, name: str) -> bool:
-        return name not in self._skipped and self._only in (None, name)
+        return any(found.name == name for candidates in self._by_op.values() for found in candidates)
 
     @cached_property
     def _by_op(self) -> dict[str, list[Decomposition]]:
         table: dict[str, list[Decomposition]] = {}
         for decomposition in self._users_own + members(self._sets):
-            if self.has(decomposition.name):
+            if decomposition.name not in self._skipped and self._only in (None, decomposition.name):
                 for op in decomposition.ops:
                     table.setdefault(op, []).append(decomposition)
         return table
@@ -80,12 +84,12 @@ class Library:
         """The facts of an op without a rule, from what its decomposition would compute."""
         node = call.node
         for decomposition in [] if node.kind in RULES else self.candidates(node, call.opset):
+            if decomposition.is_for_speed or decomposition.is_guard:
+                continue
             stand_in = Node(node.op, map(_stand_in, node.operands, call.facts), attrs=node.attrs, like=node)
             stand_in.domain, stand_in.results = node.domain, [Value() for _ in node.results]
             try:
-                expansion = expand(
-                    decomposition, stand_in, call.opset, Surroundings(Block(), Findings(), False)
-                )
+                expansion = expand(decomposition, stand_in, call.opset, Surroundings(Block(), Findings()))
             except (DeclinedError, Refusal):
                 continue
             return [value.fact if value else UNKNOWN for value in expansion.results]

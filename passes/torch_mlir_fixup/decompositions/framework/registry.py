@@ -11,7 +11,7 @@ from functools import cached_property
 from inspect import Parameter
 from typing import Any, TypeVar
 
-from torch_mlir_fixup.decompositions.sets import FOR_SPEED
+from torch_mlir_fixup.decompositions.sets import ALL, FOR_SPEED
 from torch_mlir_fixup.errors import FixupError
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -25,6 +25,9 @@ class Decomposition:
     ops: tuple[str, ...]
     because: str
     function: Callable[..., Any]
+    is_guard: bool = False
+    # Whether a guard also sees the ops that our decompositions make.
+    guards_everywhere: bool = False
 
     @property
     def is_built_in(self) -> bool:
@@ -33,6 +36,17 @@ class Decomposition:
     @cached_property
     def is_for_speed(self) -> bool:
         return self.is_built_in and any(self.function.__module__ in each.modules for each in FOR_SPEED)
+
+    @cached_property
+    def makes_guarded_ops(self) -> bool:
+        """Ours check what they need themselves, but for those that only take ONNX's function body."""
+        return not self.is_built_in or self.function.__name__ == "function_body"
+
+    @cached_property
+    def comes_last(self) -> bool:
+        return self.is_built_in and any(
+            self.function.__module__ in each.modules for each in ALL if each.comes_last
+        )
 
     def _parameters(self, *kinds: Any) -> list[Parameter]:
         return [
@@ -78,6 +92,18 @@ def decomposes(*ops: str, because: str = "the user wrote it", name: str | None =
         (BUILT_IN[function.__module__] if decomposition.is_built_in else COLLECTING.get()).append(
             decomposition
         )
+        return function
+
+    return register
+
+
+def guards(*ops: str, name: str, everywhere: bool = False) -> Callable[[_F], _F]:
+    """Register a function that checks the operands of these ops. It has the parameters of a decomposition."""
+
+    def register(function: _F) -> _F:
+        because = "torch-mlir goes on where onnxruntime fails"
+        guard = Decomposition(name, tuple(map(_kind, ops)), because, function, True, everywhere)
+        BUILT_IN[function.__module__].append(guard)
         return function
 
     return register

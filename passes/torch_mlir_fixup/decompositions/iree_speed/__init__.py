@@ -1,1 +1,1 @@
-"""Rewrites that only make IREE's code faster. They run for `-o model.vmfb`."""
+"""Rewrites that only make a module for a CPU faster, mostly by handing an op to a kernel of ours."""

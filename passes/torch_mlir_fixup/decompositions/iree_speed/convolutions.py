@@ -1,83 +1,117 @@
-"""Conv as a matrix product, or as a sum over its taps."""
+"""Convs with their channels last. A window is read where it lies, so no Conv takes memory for its taps."""
 
 from __future__ import annotations
 
-import math
-from functools import reduce
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from torch_mlir_fixup.build.arrays import along, concat
+from torch_mlir_fixup.backends.iree.kernels.copies import PadWithZeros
+from torch_mlir_fixup.backends.iree.kernels.weight_product import WeightProduct
+from torch_mlir_fixup.backends.iree.kernels.windows import ChannelWindows
+from torch_mlir_fixup.build.arrays import full, pad
 from torch_mlir_fixup.build.conditions import keep_error
-from torch_mlir_fixup.build.tensors import Tensor, product
-from torch_mlir_fixup.build.windows import Window, padded, shifted_views, static_kernel, windows_of
-from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.windows import Window, static_kernel, windows_of
+from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine, require_floats
+from torch_mlir_fixup.decompositions.iree_speed.layouts import channels_first, channels_last
+from torch_mlir_fixup.decompositions.iree_speed.panels import (
+    as_stored,
+    in_panels,
+    in_panels_of_pairs,
+    whole_vectors,
+)
 
-_MOST_SUMMED_TAPS = 27
-_MOST_COPIED_TAPS = 9
-_MOST_STACKED_VIEWS = 16
-# Fewer channels do not fill a vector.
-_FEWEST_CHANNELS_LAST = 8
+_BECAUSE = "IREE's own Conv is several times slower"
 
 
-@decomposes("Conv", because="IREE runs a Conv much slower than elementwise ops")
+@decomposes("Conv", because=_BECAUSE)
 def conv_by_taps(
     x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
 ) -> Tensor:
-    kernel = static_kernel(weights)
-    require(
-        weights.dims[1] == 1 and math.prod(kernel) <= _MOST_SUMMED_TAPS, "it mixes channels, or has many taps"
-    )
+    require_floats(x, weights)
+    require(weights.is_static and weights.dims[1] == 1 and group > 1, "it mixes channels")
     require(weights.dims[0] == group, "it makes several channels of each")
-    windows = windows_of(x, kernel, **attrs)
-    views = shifted_views(padded(x, windows), windows)
-    factors = weights.flatten(1).T
-    result: Tensor = reduce(op.Add, [view * along(factors[tap], 1, x.rank) for tap, view in enumerate(views)])
-    return result if bias is None else result + along(bias, 1, x.rank)
+    require_fitting_channels(x, weights, group)
+    windows = windows_of(x, static_kernel(weights), **attrs)
+    factors = whole_vectors(weights[:, 0].move_axis(0, -1))
+    offsets = whole_vectors(full([group], 0, "f32") if bias is None else bias.reshape(group))
+    return by_channel("conv", x, windows, factors, offsets)
 
 
-@decomposes("Conv", because="IREE runs a Conv much slower than a matrix product")
+def by_channel(kind: Any, x: Tensor, windows: Sequence[Window], *operands: Tensor) -> Tensor:
+    """For Convs and pools."""
+    pixels = channels_last(x)
+    befores = tuple(window.before for window in windows if isinstance(window.before, int))
+    if len(befores) < len(windows):
+        require(kind != "max", "its padding depends on its sizes")
+        pixels, befores = _padded(pixels, windows), (0,) * len(windows)
+    taps, strides, dilations = (
+        tuple(getattr(window, name) for window in windows) for name in ("taps", "stride", "dilation")
+    )
+    kernel = ChannelWindows(machine(), kind, taps, strides, dilations, befores)
+    sizes = [x.size(0), *(window.count for window in windows), x.size(1)]
+    return channels_first(launch(kernel, [pixels, *operands], sizes))
+
+
+@decomposes("Conv", because=_BECAUSE)
 def conv_by_product(
     x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
 ) -> Tensor:
-    require(group == 1 and weights.is_static, "it has groups, or weights of dynamic size")
-    keep_error(x.size(1) == weights.size(1), "its weights must have the channels of its input")
+    require_floats(x, weights)
+    require(weights.is_static, "its weights have dynamic sizes")
+    require_fitting_channels(x, weights, group)
     windows = windows_of(x, static_kernel(weights), **attrs)
-    matrix = weights.move_axis(1, -1).flatten(1)
-    is_deep = (weights.static_size(1) or 0) >= _FEWEST_CHANNELS_LAST
-    if is_deep or sum(window.taps for window in windows) > _MOST_STACKED_VIEWS:
-        return _with_channels_last(padded(x, windows), matrix, bias, windows, is_deep)
-    return _with_channels_first(padded(x, windows), matrix, bias, windows)
+    result = convolved(channels_last(x), as_stored(weights), group, windows)
+    return channels_first(result if bias is None else result + bias.reshape(weights.size(0)))
 
 
-def _with_channels_first(x: Tensor, matrix: Tensor, bias: Tensor | None, windows: list[Window]) -> Tensor:
-    """The taps become channels, one axis at a time, so that IREE copies whole rows."""
-    for window in reversed(windows):
-        x = concat(shifted_views(x, [window]), 1)
-    counts = [window.count for window in windows]
-    result = matrix @ x.reshape(x.size(0), matrix.size(1), product(counts))
-    if bias is not None:
-        result = result + bias[:, None]
-    return result.reshape(x.size(0), matrix.size(0), *counts)
+def require_fitting_channels(x: Tensor, weights: Tensor, group: int) -> None:
+    require(group > 0 and (weights.static_size(0) or 0) % group == 0, "its groups do not divide its filters")
+    keep_error(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
 
 
-def _with_channels_last(
-    x: Tensor, matrix: Tensor, bias: Tensor | None, windows: list[Window], is_deep: bool
-) -> Tensor:
-    counts = [window.count for window in windows]
-    columns = _columns(x.move_axis(1, -1), windows, is_deep)
-    result = columns.reshape(product([x.size(0), *counts]), matrix.size(1)) @ matrix.T
-    if bias is not None:
-        result = result + bias
-    return result.reshape(x.size(0), *counts, matrix.size(0)).move_axis(-1, 1)
+def convolved(pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Window]) -> Tensor:
+    """With channels last. Integers are of 16 bits in `pixels`, of 8 or 16 in `weights`, and of 32 in the result."""
+    filters, is_integer = weights.size(0), pixels.is_integer
+    by_group = weights.split_axis(0, group, filters // group)
+    by_group = by_group.transpose(0, *range(3, by_group.rank), 2, 1)
+    if is_integer and (weights.static_size(1) or 0) % 2:
+        pixels = pad(pixels.split_axis(-1, group, weights.size(1)), {-1: (0, 1)}).flatten(-2)
+    kernel = WeightProduct(machine(), is_integer=is_integer)
+    if all(_is_every_pixel(window) for window in windows):
+        by_group = by_group.reshape(group, weights.size(1), filters // group)
+    else:
+        pixels = _padded(pixels, windows)
+        kernel = replace(
+            kernel,
+            strides=tuple(window.stride for window in windows),
+            dilations=tuple(window.dilation for window in windows),
+            has_adjacent_taps=group == 1 and windows[-1].dilation == 1,
+        )
+    panels = in_panels_of_pairs(by_group) if is_integer else in_panels(by_group)
+    sizes = [pixels.size(0), *(window.count for window in windows), filters]
+    return launch(kernel, [pixels, panels], sizes, "si32" if is_integer else "f32")
 
 
-def _columns(pixels: Tensor, windows: list[Window], is_deep: bool) -> Tensor:
-    """[batch, *counts, *taps, channels], with any of these merged."""
-    taps = math.prod(window.taps for window in windows)
-    # A copy for each tap is faster than one Gather, once there is enough to copy.
-    if taps == 1 or (len(windows) > 1 and taps <= _MOST_COPIED_TAPS and is_deep):
-        return concat(shifted_views(pixels, windows, -1), -1)
-    for window in reversed(windows):
-        pixels = pixels.take(window.positions(), window.axis - 1)
-    last = pixels.rank - 1
-    return pixels.transpose(0, *range(1, last, 2), *range(2, last, 2), last)
+def _is_zero(amount: object) -> bool:
+    return isinstance(amount, int) and amount == 0
+
+
+def _is_every_pixel(window: Window) -> bool:
+    return window.taps == window.stride == 1 and _is_zero(window.before) and _is_zero(window.after)
+
+
+def _padded(pixels: Tensor, windows: Sequence[Window]) -> Tensor:
+    if all(_is_zero(window.before) and _is_zero(window.after) for window in windows):
+        return pixels
+    befores = [window.before for window in windows if isinstance(window.before, int)]
+    if len(befores) < len(windows):
+        return pad(pixels, {window.axis - 1: (window.before, window.after) for window in windows})
+    sizes = [
+        pixels.size(0),
+        *(window.size + window.before + window.after for window in windows),
+        pixels.size(-1),
+    ]
+    return launch(PadWithZeros(machine(), (0, *befores)), [pixels], sizes, pixels.dtype)

@@ -1,29 +1,35 @@
-"""Pools as reductions and elementwise ops, which IREE vectorises."""
+"""Pools with their channels last."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
-import numpy as np
-
 from torch_mlir_fixup.build.tensors import Tensor
-from torch_mlir_fixup.build.tracing import current
-from torch_mlir_fixup.build.windows import padded, shifted_views, windows_of
-from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.build.tracing import current, op_name
+from torch_mlir_fixup.build.windows import windows_of
+from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions.iree_speed.convolutions import by_channel
+from torch_mlir_fixup.decompositions.iree_speed.launching import require_floats
+from torch_mlir_fixup.decompositions.standard.pools import averaged
+
+_BECAUSE = "IREE's own pool is several times slower"
 
 
 @decomposes("GlobalMaxPool", "GlobalAveragePool", because="IREE runs a pool much slower than a reduction")
 def global_pool(x: Tensor) -> Tensor:
-    kind = "Max" if current().node.op == "onnx.GlobalMaxPool" else "Mean"
-    return x.reduce(kind, range(2, x.rank), keepdims=True)
+    return x.reduce("Max" if op_name() == "GlobalMaxPool" else "Mean", range(2, x.rank), keepdims=True)
 
 
-@decomposes("MaxPool", because="IREE runs a pool much slower than elementwise maxima")
-def pool_by_slices(x: Tensor, *, kernel_shape: Sequence[int], storage_order: int, **attrs: Any) -> Tensor:
-    require(len(current().node.results) == 1 and not x.is_integer, "it gives indices, or is of integers")
-    require(1 < math.prod(kernel_shape) <= 9, "its windows are large, or of one element")
+@decomposes("MaxPool", because=_BECAUSE, name="pool-by-slices")
+def max_pool(x: Tensor, *, kernel_shape: Sequence[int], storage_order: int, **attrs: Any) -> Tensor:
+    require_floats(x)
+    require(len(current().node.results) == 1, "it gives indices")
+    return by_channel("max", x, windows_of(x, kernel_shape, is_pool=True, **attrs))
+
+
+@decomposes("AveragePool", because=_BECAUSE, name="pool-by-slices")
+def average_pool(x: Tensor, *, kernel_shape: Sequence[int], count_include_pad: int, **attrs: Any) -> Tensor:
+    require_floats(x)
     windows = windows_of(x, kernel_shape, is_pool=True, **attrs)
-    return reduce(op.Max, shifted_views(padded(x, windows, -np.inf), windows))
+    return averaged(by_channel("sum", x, windows), windows, count_include_pad, attrs.get("ceil_mode", 0))

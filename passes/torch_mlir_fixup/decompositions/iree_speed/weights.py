@@ -1,46 +1,84 @@
-"""Weights in the layout that IREE multiplies fastest, made once while importing."""
+"""Weights are laid out once, while importing. Nothing is read before the module is written."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from torch_mlir_fixup.backends.iree.kernels.copies import PanelColumns
 from torch_mlir_fixup.build.conditions import decline
 from torch_mlir_fixup.build.tensors import Tensor
-from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require
-from torch_mlir_fixup.facts.dtypes import TO_NUMPY
+from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine
+from torch_mlir_fixup.decompositions.iree_speed.panels import in_panels
+from torch_mlir_fixup.facts.dtypes import TO_NUMPY, byte_size
+from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.constants import Constant
 
+_BECAUSE = "IREE would move the weights when the module loads, or on every run, and keep both forms"
 
-def constant_of(x: Tensor) -> Constant:
+
+def _constant_of(x: Tensor) -> Constant:
     source = x.value.producer
-    if not (source and source.kind == "onnx.Constant" and "value" in source.attrs and x.dtype in TO_NUMPY):
+    constant = source.attrs.get("value") if source and source.kind == "onnx.Constant" else None
+    if not isinstance(constant, Constant) or x.dtype not in (*TO_NUMPY, "bf16"):
         decline("its operand is no constant")
-    constant: Constant = source.attrs["value"]
+    require(constant.attribute is None, "its operand is part of the MLIR")
     return constant
 
 
-@decomposes(
-    "Transpose", "Reshape", "Unsqueeze", "Squeeze", because="IREE moves weights on every run inside an If"
-)
-def constant_layout(x: Tensor, *_: Tensor | None, perm: Sequence[int] = (), allowzero: int = 0) -> Tensor:
-    old, node = constant_of(x), current().node
-    shape = node.results[0].tensor.static_shape
-    if shape is None or old.attribute is not None:
-        decline("its result has dynamic sizes, or its operand is part of the MLIR")
+def _moved(x: Tensor, recipe: Hashable, move: Callable[[Array], Array]) -> Tensor:
+    """Two ops that do the same to one constant give one constant, which is stored once."""
+    old, shape = _constant_of(x), current().node.results[0].tensor.static_shape
+    if shape is None:
+        decline("its result has dynamic sizes")
 
     def read() -> bytes:
-        array = np.asarray(old.array())
-        return (array.transpose(perm or None) if node.op == "onnx.Transpose" else array).tobytes()
+        elements = np.frombuffer(old.read() or b"", f"u{byte_size(old.dtype, ())}")
+        return move(elements.reshape(old.shape)).tobytes()
 
-    return op.Constant(value=Constant(old.dtype, shape, read, old.name))
+    key = op_name(), recipe, shape
+    return op.Constant(value=old.derived.setdefault(key, Constant(old.dtype, shape, read, old.name)))
 
 
-@decomposes("Gemm", because="IREE multiplies slower by transposed weights")
-def gemm_layout(a: Tensor, b: Tensor, c: Tensor | None, *, transB: int, **attrs: Any) -> Tensor:
-    require(transB, "its weights are not transposed")
-    constant_of(b)
-    return op.Gemm(a, b.T, c, **attrs)
+@decomposes("Reshape", "Unsqueeze", "Squeeze", because=_BECAUSE, name="constant-layout")
+def reshaped(x: Tensor, _: Tensor | None, *, allowzero: int = 0) -> Tensor:
+    return _moved(x, (), np.asarray)
+
+
+@decomposes("Transpose", because=_BECAUSE, name="constant-layout")
+def transposed(x: Tensor, *, perm: Sequence[int] = ()) -> Tensor:
+    order = tuple(perm or reversed(range(x.rank)))
+    return _moved(x, order, lambda array: array.transpose(order))
+
+
+@decomposes("Pad", because=_BECAUSE, name="constant-layout")
+def padded(x: Tensor, pads: Tensor, value: Tensor | None, *, mode: str) -> Tensor:
+    amounts = pads.constant
+    if amounts is None or amounts.min(initial=0) < 0 or mode != "constant" or not current().node.made_by:
+        decline("it is the model's own, or does not only add")
+    require(value is None or x.dtype == "bf16" or value.constant == 0, "it does not add zeros")
+    return _moved(x, amounts.tobytes(), lambda array: np.pad(array, amounts.reshape(2, -1).T))
+
+
+@decomposes("Gather", because=_BECAUSE, name="constant-layout")
+def rearranged(x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
+    picks, size = indices.constant if indices.value.tensor.constant is not None else None, x.static_size(axis)
+    if picks is None or size is None or not current().node.made_by:
+        decline("it is the model's own, or its indices come at run time")
+    require(picks.size and -size <= picks.min() and picks.max() < size, "its indices are out of range")
+    return _moved(x, (picks.tobytes(), axis), lambda array: array.take(picks, axis))
+
+
+@decomposes("Gather", because="a table that is also multiplied would be stored in two layouts")
+def tied_embedding(table: Tensor, indices: Tensor, *, axis: int) -> Tensor:
+    constant = _constant_of(table)
+    require(table.rank == 2 and axis == 0 and not constant.is_small, "it picks no rows of a large matrix")
+    require(table.dtype in ("f32", "f16", "bf16") and math.prod(constant.shape), "its table is not of floats")
+    require(table.value in current().around.transposed, "its table is not multiplied")
+    operands = [in_panels(table.T[None]), indices.to("si64")]
+    kernel = PanelColumns(machine(), constant.shape[0])
+    return launch(kernel, operands, [*indices.shape, table.size(1)], table.dtype)

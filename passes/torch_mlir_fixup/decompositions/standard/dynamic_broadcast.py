@@ -5,7 +5,14 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from torch_mlir_fixup.build.stretching import broadcast_all, broadcast_sizes, dim_at, host_size, stretch
+from torch_mlir_fixup.build.stretching import (
+    BROADCASTING,
+    broadcast_all,
+    broadcast_sizes,
+    dim_at,
+    host_size,
+    stretch,
+)
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, require
@@ -13,13 +20,11 @@ from torch_mlir_fixup.facts import dims
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import INT, UNTYPED, TensorType, type_of
 
-_OPS = """Add Sub Mul Div Mod Pow Sum Mean Min Max Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor
-    BitwiseAnd BitwiseOr BitwiseXor BitShift PRelu Where MatMul"""
 _BECAUSE = "torch-mlir broadcasts only sizes that are statically 1"
 _NOT_NEEDED = "no dynamic size of it can be a 1 that is stretched"
 
 
-@decomposes(*_OPS.split(), because=_BECAUSE)
+@decomposes(*BROADCASTING.split(), "MatMul", because=_BECAUSE)
 def dynamic_broadcast(*operands: Tensor, **attrs: Any) -> Tensor:
     trace = current()
     name = op_name()

@@ -8,18 +8,25 @@ from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, full, lowest, maximum, numbers
 from torch_mlir_fixup.build.conditions import as_declared
-from torch_mlir_fixup.build.tensors import Tensor, emit, product
+from torch_mlir_fixup.build.tensors import Tensor, emit, is_never_negative, product
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.windows import Window, padded, patches, windows_of
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
+# Before it, onnxruntime divides by the whole kernel even where that is too long for the input.
+_COUNTS_NO_OVERHANG_SINCE = 19
 
-def _is_plain(x: Tensor, attrs: dict[str, Any]) -> bool:
+
+def _is_plain(x: Tensor, kernel: Sequence[int], attrs: dict[str, Any]) -> bool:
     """Whether torch-mlir places these windows as onnxruntime does."""
     pads = list(attrs.get("pads", ()))
     is_even = pads[: len(pads) // 2] == pads[len(pads) // 2 :]
     is_explicit = not attrs.get("auto_pad", "").startswith("SAME")
-    return is_even and is_explicit and not attrs.get("ceil_mode") and not x.is_integer and x.rank <= 5
+    if not (is_even and is_explicit) or attrs.get("ceil_mode") or x.is_integer or x.rank > 5:
+        return False
+    # It counts no window that is too long for the input. With a stride of 1, nor does onnxruntime.
+    windows = _windows(x, kernel, attrs)
+    return all(w.stride == 1 or is_never_negative(w.size + w.before + w.after - w.span) for w in windows)
 
 
 def _windows(x: Tensor, kernel: Sequence[int], attrs: dict[str, Any]) -> list[Window]:
@@ -39,7 +46,7 @@ def max_pool(
     x: Tensor, *, kernel_shape: Sequence[int], storage_order: int, **attrs: Any
 ) -> tuple[Tensor, Tensor | None]:
     has_indices = len(current().node.results) > 1
-    require(has_indices or storage_order or not _is_plain(x, attrs), "it has a plain form")
+    require(has_indices or storage_order or not _is_plain(x, kernel_shape, attrs), "it has a plain form")
     windows = _windows(x, kernel_shape, attrs)
     values = _plain_pool("MaxPool", x, windows, lowest(x.dtype))
     if not has_indices:
@@ -55,17 +62,25 @@ def max_pool(
 
 @decomposes("AveragePool", because="torch-mlir misplaces these windows, or divides by another count")
 def average_pool(x: Tensor, *, kernel_shape: Sequence[int], count_include_pad: int, **attrs: Any) -> Tensor:
-    require(not _is_plain(x, attrs) or max(attrs.get("dilations", [1])) > 1, "it has a plain form")
+    require(
+        not _is_plain(x, kernel_shape, attrs) or max(attrs.get("dilations", [1])) > 1, "it has a plain form"
+    )
     windows = _windows(x, kernel_shape, attrs)
-    result = _plain_pool("AveragePool", x, windows, 0)
+    sums = _plain_pool("AveragePool", x, windows, 0) * math.prod(kernel_shape)
+    return averaged(sums, windows, count_include_pad, attrs.get("ceil_mode", 0))
+
+
+def averaged(sums: Tensor, windows: Sequence[Window], count_include_pad: int, ceil_mode: int) -> Tensor:
+    if count_include_pad and not ceil_mode and current().build.opset < _COUNTS_NO_OVERHANG_SINCE:
+        return sums / math.prod(window.taps for window in windows)
     for window in windows:
         inside = window.positions() - window.before
         if count_include_pad:
             counts = inside < window.size + window.after
         else:
             counts = (inside >= 0) & (inside < window.size)
-        result = result * along(window.taps / op.Max(counts.to(x.dtype).sum(1), 1), window.axis, x.rank)
-    return result
+        sums = sums / along(op.Max(counts.to("si64").sum(1), 1).to(sums.dtype), window.axis, sums.rank)
+    return sums
 
 
 @decomposes("LpPool", because="torch-mlir lowers only some of its forms")

@@ -144,7 +144,7 @@ def q_linear_mat_mul(
 ) -> Tensor:
     require(a.is_integer and b.is_integer and zero.is_integer, "it is of 8-bit floats")
     factor = by_row(a_scale).to("f32") * b_scale.to("f32") / scale.to("f32")
-    return rounded(mat_mul_integer(a, b, a_zero, b_zero).to("f32") * factor, zero, zero.dtype)
+    return rounded(op.MatMulInteger(a, b, a_zero, b_zero).to("f32") * factor, zero, zero.dtype)
 
 
 @decomposes("ConvInteger", because=_BECAUSE)
@@ -175,5 +175,5 @@ def q_linear_conv(
     bias: Tensor | None,
     **attrs: Any,
 ) -> Tensor:
-    sums = with_bias(conv_integer(x, w, x_zero, w_zero, **attrs), bias)
+    sums = with_bias(op.ConvInteger(x, w, x_zero, w_zero, **attrs), bias)
     return rounded(sums.to("f32") * (x_scale * spread(w_scale, sums, 1) / scale), zero, zero.dtype)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from torch_mlir_fixup.ir.applied import has_run, mark
 from torch_mlir_fixup.passes.framework.unit import Unit
 
-_GOES_BY_EQUAL_SIZES = "dynamic-broadcast"
+_GO_BY_EQUAL_SIZES = ("dynamic-broadcast", "stretch-kernel")
 
 
 def run(unit: Unit) -> bool:
     function = unit.function
-    if not function.opset or not unit.library.has(_GOES_BY_EQUAL_SIZES):
+    missing = [name for name in _GO_BY_EQUAL_SIZES if unit.library.has(name) and not has_run(name, function)]
+    if not function.opset:
         return False
-    is_new = not has_run(_GOES_BY_EQUAL_SIZES, function)
-    mark(_GOES_BY_EQUAL_SIZES, function)
-    return is_new
+    for name in missing:
+        mark(name, function)
+    return bool(missing)

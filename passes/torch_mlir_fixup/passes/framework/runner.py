@@ -11,6 +11,7 @@ from torch_mlir_fixup import targets
 from torch_mlir_fixup.decompositions.framework.library import Library
 from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.ir.applied import GUARDS, has_run, mark
 from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.mlir_reader import read_program
 from torch_mlir_fixup.ir.mlir_writer import write_program
@@ -66,6 +67,8 @@ class Runner:
         left_out = self._skipped | self._target.spared_stages
         for phase in FLAGS[self.flag].phases:
             stages = [STAGES[name] for name in phase.stages.split() if name not in left_out]
+            for unit in units:
+                unit.has_guards = phase.has_guards and not has_run(GUARDS, unit.function)
             if phase.repeats:
                 for unit in units:
                     _run_rounds(phase, stages, unit)
@@ -73,6 +76,9 @@ class Runner:
                 for stage in stages:
                     for unit in units:
                         _run_stage(stage, unit)
+            for unit in units:
+                if unit.has_guards and unit.function.opset:
+                    mark(GUARDS, unit.function)
             units = _without_inlined(units, program)
         for unit in units:
             unit.report_declines()

@@ -54,6 +54,8 @@ _TABLE = [
     Stage("repair", "value-semantics", "Thread mutable tensors and lists through If and Loop"),
     Stage("repair", "copy-at-borders", "Pass a mutable tensor through If and Loop as a copy"),
     Stage("repair", "keep-declared-sizes", "Check sizes that only a run can confirm", has_flag=False),
+    Stage("repair", "require-elements", "Find the sizes of inputs for which 0 must fail", has_flag=False),
+    Stage("workarounds.torch_mlir", "widen-halves", "Compute floats of 16 bits in float32"),
     Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
     Stage("repair", "infer-types", "Write the true type of every value", (), True),
     Stage("repair", "review-kept", "Report the control flow that stays, or refuse it", has_flag=False),
@@ -65,7 +67,9 @@ _TABLE = [
     Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
     Stage("workarounds.torch_mlir", "list-writes", "Refuse a write that would be ignored", has_flag=False),
     Stage("workarounds.iree", "picked-sizes", "Keep an If of two sizes from becoming a select", (), True),
+    Stage("convert", "gather-checks", "Read all checks of data at once", (), True, has_flag=False),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
+    Stage("convert", "check-inputs", "Check the sizes that must not be 0", (), True, has_flag=False),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
     Stage("workarounds.iree", "name-register-risk", "Warn of overwritten registers", has_flag=False),
@@ -102,6 +106,8 @@ class Phase(NamedTuple):
     repeats: bool = False
     # If any ops are named, the phase is only for functions that hold one of them.
     only_with: tuple[str, ...] = ()
+    # Whether its `decompose` adds the checks that make the model fail where onnxruntime does.
+    has_guards: bool = False
 
 
 class Flag(NamedTuple):
@@ -125,8 +131,8 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """picked-sizes host-sizes bounded-sizes whole-workloads name-register-risk keep-float64 keep-checks
-    name-unsupported report-signature convert-if"""
+    """picked-sizes gather-checks host-sizes check-inputs bounded-sizes whole-workloads name-register-risk
+    keep-float64 keep-checks name-unsupported report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
 
@@ -136,7 +142,11 @@ FLAGS = {
         "Repair control flow, convert it, and work around upstream's defects",
         (
             _PREPARE,
-            Phase(f"{_ROUND} unpack-outputs keep-declared-sizes decompose", repeats=True),
+            Phase(f"{_ROUND} unpack-outputs keep-declared-sizes", repeats=True),
+            Phase("require-elements"),
+            Phase(
+                f"{_ROUND} unpack-outputs keep-declared-sizes widen-halves decompose", True, has_guards=True
+            ),
             _FINISH,
             _CONVERT_LOOPS,
             _TORCHSCRIPT,

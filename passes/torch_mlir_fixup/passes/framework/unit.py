@@ -49,6 +49,9 @@ class Unit:
         self.options, self.library, self.target = options, library, target
         self.had_control_flow = function.contains(*CONTROL_FLOW)
         self.copied_ops = self.rounds = 0
+        # Only the pipeline adds run-time checks to ops that it leaves as they are, and to each op once.
+        self.has_guards = False
+        self.guarded: set[Node] = set()
         self._findings: Findings | None = None
         self._committed = False
         self._recorded: set[Decision] = set()
@@ -75,7 +78,7 @@ class Unit:
             if self._findings:
                 self._findings.keep_only_nodes_of(self.function.body)
             return False
-        self._findings, self._committed = None, False
+        self.forget_findings()
         return True
 
     def report_declines(self) -> None:
@@ -97,6 +100,9 @@ class Unit:
         if self._findings is None:
             self._findings = self._analyze(decide=True)
         return self._findings
+
+    def forget_findings(self) -> None:
+        self._findings, self._committed = None, False
 
     def _analyze(self, decide: bool) -> Findings:
         try:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from torch_mlir_fixup.build.tracing import DeclinedError, Surroundings
+from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.surroundings import Surroundings
+from torch_mlir_fixup.build.tracing import CannotRun, DeclinedError
 from torch_mlir_fixup.decompositions.framework.expanding import Expansion, expand
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.applied import DECOMPOSE, has_run, mark
+from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH
@@ -17,21 +20,86 @@ from torch_mlir_fixup.passes.framework.unit import Unit
 
 
 def run(unit: Unit) -> bool:
-    return rewrite(unit.function.body, _Decomposer(unit).replace)
+    """A guard may show that sizes are equal, so the analysis runs again before anything is decomposed."""
+    body = unit.function.body
+    if unit.has_guards and rewrite(body, _Decomposer(unit).only_guard):
+        return True
+    if rewrite(body, _Decomposer(unit).replace):
+        return True
+    has_more = any(each.comes_last for each in unit.target.decompositions)
+    return has_more and rewrite(body, _Decomposer(unit, is_last=True).replace)
 
 
 class _Decomposer:
-    def __init__(self, unit: Unit) -> None:
-        self._unit, self._opset = unit, unit.function.opset
-        self._around = Surroundings(unit.function.body, unit.findings, unit.options.strict)
+    def __init__(self, unit: Unit, is_last: bool = False) -> None:
+        self._unit, self._opset, self._is_last = unit, unit.function.opset, is_last
+        self._has_guards = unit.has_guards
+        target = unit.target
+        self._around = Surroundings(
+            unit.function.body, unit.findings, unit.options.strict, target.processor, target.has_assertions
+        )
 
     @cached_property
     def _used(self) -> set[Value]:
         body = self._unit.function.body
         return {*body.outputs, *(value for node in body.nodes for value in node.reads())}
 
+    def only_guard(self, node: Node, before: list[Node]) -> Sequence[Value] | None:
+        made = self._guard(node)
+        if not made:
+            return None
+        before += [*made, node]
+        return node.results
+
+    def _guard(self, node: Node) -> list[Node]:
+        """What must run before the node, which may get other operands."""
+        if not self._has_guards or node in self._unit.guarded:
+            return []
+        is_of_the_model = all(getattr(maker, "makes_guarded_ops", False) for maker in node.made_by)
+        made: list[Node] = []
+        for guard in self._unit.library.candidates(node, self._opset):
+            if not guard.is_guard or not (is_of_the_model or guard.guards_everywhere):
+                continue
+            try:
+                expansion = expand(guard, node, self._opset, self._around)
+            except CannotRun as error:
+                made += self._failing(node, str(error))
+                continue
+            except DeclinedError:
+                continue
+            self._unit.guarded.add(node)
+            operands = [*expansion.results, *node.operands[len(expansion.results) :]]
+            if operands != node.operands or any(inner.op == ASSERT for inner in expansion.nodes):
+                self._around.learn(expansion.nodes)
+                node.operands = operands
+                made += expansion.nodes
+        self._note_unchecked()
+        return made
+
+    def _failing(self, node: Node, requirement: str) -> list[Node]:
+        """A check that no run passes. The next analysis prunes its branch, or refuses the model."""
+        self._unit.guarded.add(node)
+        build = Builder([], node, self._opset)
+        build.check(build.literal(False), f"{node.label}: {requirement}")
+        return build.nodes
+
+    def _note_unchecked(self) -> None:
+        if self._around.unchecked:
+            why = "under --strict" if self._unit.options.strict else f"in {self._unit.target.form}"
+            self._unit.note(
+                f"{why}, an index out of range is clamped and a divisor of 0 is taken for 1, with no error"
+            )
+
     def replace(self, node: Node, before: list[Node]) -> Sequence[Value] | None:
+        if made := self._guard(node):
+            block = Block(nodes=[*made, node], outputs=list(node.results))
+            rewrite(block, self.replace)
+            before += block.nodes
+            return block.outputs
         function, candidates = self._unit.function, self._unit.library.candidates(node, self._opset)
+        candidates = [
+            found for found in candidates if found.comes_last == self._is_last and not found.is_guard
+        ]
         if not candidates:
             return None
         # Within one run, `made_by` tells more than the mark does.
@@ -62,11 +130,14 @@ class _Decomposer:
             raise FixupError(
                 f"decomposing {node.label} does not end: '{decomposition.name}' leads back to it"
             )
+        self._note_unchecked()
         for condition, requirement in expansion.checks:
             self._unit.record_check(node, condition, requirement)
         self._unit.record(node, "decomposed", decomposition.because, rewrite=decomposition.name)
         given = [(old, new) for old, new in zip(node.results, expansion.results) if new]
         block = Block(nodes=expansion.nodes, outputs=[new for _, new in given])
+        self._around.learn(block.walk())
+        self._around.replace(node, dict(given))
         rewrite(block, self.replace)
         if self._unit.library.is_whole:
             _mark_as_final(block, node)
@@ -78,6 +149,7 @@ class _Decomposer:
             if new.producer in made and old.tensor.shape is not None:
                 new.fact = old.fact
             new.name = new.name or old.name
+            self._around.replaced[new] = node
         return [replaced.get(old, old) for old in node.results]
 
 

@@ -6,6 +6,7 @@ from torch_mlir_fixup.analysis.rules import (  # noqa: F401
     containers,
     elementwise,
     indexing,
+    launches,
     products,
     reshaping,
     signals,

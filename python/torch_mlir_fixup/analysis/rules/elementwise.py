@@ -34,7 +34,10 @@ def _truncating_div(a: Dim, b: Dim) -> Dim | None:
     if isinstance(a, int) and isinstance(b, int):
         sign = 1 if (a < 0) == (b < 0) else -1
         return sign * (abs(a) // abs(b)) if b else None
-    return ar.floor_div(a, b) if bounds(a)[0] >= 0 else None
+    above, below = ar.floor_div(ar.maximum(a, 0), b), ar.floor_div(ar.maximum(-a, 0), b)
+    if above is None or below is None or (bounds(a)[0] < 0 and ar.may_be_data(a)):
+        return None
+    return above - below
 
 
 def _mod(a: Dim, b: Dim) -> Dim | None:

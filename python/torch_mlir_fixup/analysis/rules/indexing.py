@@ -55,7 +55,11 @@ def concatenated(call: Call, parts: list[Tensor], axis: int) -> Tensor:
     if None in ranks:
         return Tensor(dtype, None)
     if len(ranks) > 1:
-        return Tensor(dtype, unknown_sizes(full_ranks.pop()) if full_ranks else None)
+        # The spec forbids two ranks. We follow onnxruntime only where it is clear which operand it skips.
+        ranks = full_ranks or {part.rank for part in parts if 0 not in (part.shape or ())}
+        if len(ranks) > 1:
+            raise call.invalid(f"rejects operands of different ranks: {', '.join(map(describe, parts))}")
+        return Tensor(dtype, unknown_sizes(ranks.pop()) if ranks else None)
     shapes = [part.shape for part in parts if part.shape is not None]
     axis = call.axis(axis, len(shapes[0]))
     shape = tuple(

@@ -48,14 +48,20 @@ def _is_same(attrs: Mapping[str, Any]) -> bool:
     return str(attrs.get("auto_pad", "")).startswith("SAME")
 
 
-def _windows(axis: _Axis, ceil_mode: bool = False) -> Dim:
+def _windows_of_a_conv(axis: _Axis) -> Dim:
+    """It fails unless one window fits."""
     room = axis.size + axis.before + axis.after - axis.span
-    steps = ar.as_size(ar.floor_div(room + (axis.stride - 1) * ceil_mode, axis.stride))
+    return ar.as_size(ar.floor_div(ar.as_size(room + axis.stride), axis.stride))
+
+
+def _windows(axis: _Axis, ceil_mode: bool) -> Dim:
+    room = axis.size + axis.before + axis.after - axis.span
+    steps = ar.as_size(ar.floor_div(ar.as_size(room + (axis.stride - 1) * ceil_mode), axis.stride))
     if ceil_mode:
         # The last window must start inside the input or the padding before it.
         steps = ar.select(ar.at_least(steps * axis.stride, axis.size + axis.before), steps - 1, steps)
-    # Where the window does not fit, runtimes differ: some fail, some round towards zero.
-    return ar.select(ar.at_least(room, 0), ar.as_size(steps + 1), unknown((0, 1)))
+    # onnxruntime rounds towards zero, so a window may be a little too long for the input.
+    return ar.select(ar.less(-axis.stride, room), ar.as_size(steps + 1), 0)
 
 
 def _windows_when_same(axis: _Axis) -> Dim:
@@ -72,7 +78,7 @@ def _convolution(call: Call) -> Fact | None:
         _require_rank(call, source, weights[2:])
     if source.shape is None or weights is None:
         return Tensor(dtype, unknown_sizes(source.rank))
-    size_of = _windows_when_same if _is_same(attrs) else _windows
+    size_of = _windows_when_same if _is_same(attrs) else _windows_of_a_conv
     sizes = map(size_of, _axes(attrs, source.shape[2:], weights[2:]))
     return Tensor(dtype, (source.shape[0], weights[0], *sizes))
 

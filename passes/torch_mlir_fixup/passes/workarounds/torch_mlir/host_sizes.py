@@ -16,20 +16,23 @@ from typing import NamedTuple
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.host_integers import HostIntegers
 from torch_mlir_fixup.build.regrouping import groups_of, regroup
+from torch_mlir_fixup.build.scalarizing import hide_from_scalarizing
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim, Expr, bounds
 from torch_mlir_fixup.facts.dtypes import TORCH_DTYPES
 from torch_mlir_fixup.facts.values import Shape, single_integer
 from torch_mlir_fixup.ir.applied import HOST_SIZES, has_run, mark
+from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.launches import KIND
 from torch_mlir_fixup.ir.types import BOOL, TensorType
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 _TAKE_SIZES = {
     f"onnx.{op}" for op in ("Reshape", "ConstantOfShape", "Range", "Expand", "Slice", "Pad", "Tile")
 }
-_TAKE_SIZES |= {"onnx.Split", "torch.aten.broadcast_to"}
+_TAKE_SIZES |= {"onnx.Split", "torch.aten.broadcast_to", KIND}
 
 
 def run(unit: Unit) -> bool:
@@ -38,16 +41,20 @@ def run(unit: Unit) -> bool:
         return False
     unit.commit_types()
     replaced: dict[Value, Value] = {}
-    _Rewriter(unit, HostIntegers(), replaced, _uses(function.body)).block(function.body)
-    if replaced:
-        substitute(function.body, replaced)
-        mark(HOST_SIZES, function)
-    return bool(replaced)
+    before = list(function.body.walk())
+    _Rewriter(unit, None, replaced, _uses(function.body)).block(function.body)
+    if before == list(function.body.walk()):
+        return False
+    substitute(function.body, replaced)
+    mark(HOST_SIZES, function)
+    return True
 
 
 def _has_dynamic_sizes(body: Block) -> bool:
-    """Where only a run-time check reads sizes, the function stays in ONNX operators."""
+    """Where only the check of a pruned If reads sizes, the function stays in ONNX operators."""
     for node in body.walk():
+        if node.made_by and node.op == ASSERT and isinstance(single_integer(node.operand(0).fact), Expr):
+            return True
         values = [*node.operands[:1], *node.results] if node.kind in _TAKE_SIZES else []
         if any(value and isinstance(value.type, TensorType) and not value.type.is_static for value in values):
             return True
@@ -75,24 +82,47 @@ def _uses(body: Block) -> _Uses:
 
 
 class _Rewriter:
-    def __init__(self, unit: Unit, integers: HostIntegers, replaced: dict[Value, Value], uses: _Uses) -> None:
-        self._unit, self._integers, self._replaced, self._uses = unit, integers, replaced, uses
+    """For one block. `outer` is what the blocks around it can compute."""
+
+    def __init__(
+        self, unit: Unit, outer: HostIntegers | None, replaced: dict[Value, Value], uses: _Uses
+    ) -> None:
+        self._unit, self._replaced, self._uses = unit, replaced, uses
+        # Each check splits IREE's work, so those that can come first do, once each.
+        self._at_entry, self._entry_nodes = HostIntegers(outer), list[Node]()
+        self._checked: set[Dim] = set()
+        self._integers = HostIntegers(self._at_entry)
 
     def block(self, block: Block) -> None:
-        self._integers.learn(block.args)
+        self._at_entry.learn(block.args)
         nodes: list[Node] = []
         for node in block.nodes:
             for inner in node.blocks:
-                _Rewriter(self._unit, HostIntegers(self._integers), self._replaced, self._uses).block(inner)
+                _Rewriter(self._unit, self._integers, self._replaced, self._uses).block(inner)
+            if node.op == ASSERT and self._check_first(
+                node, single_integer(node.operand(0).fact), node.attrs["message"]
+            ):
+                continue
             build = Builder(nodes, node, self._unit.function.opset)
             new = self._replacement(node, build) if len(node.results) == 1 and not node.blocks else None
             if new is None:
+                hide_from_scalarizing(node, build)
                 nodes.append(node)
             else:
                 [old] = node.results
                 self._replaced[old] = build.cast(new, old.type)
             self._integers.learn(node.results)
-        block.nodes[:] = nodes
+        block.nodes[:] = self._entry_nodes + nodes
+
+    def _check_first(self, like: Node, holds: Dim | None, message: str) -> bool:
+        is_compiled = self._unit.target.format == "vmfb"
+        if not (is_compiled and isinstance(holds, Expr) and self._at_entry.knows(holds)):
+            return False
+        if holds not in self._checked:
+            self._checked.add(holds)
+            build = Builder(self._entry_nodes, like, self._unit.function.opset)
+            build.check(build.torch("aten.gt.int", BOOL, self._at_entry.make(build, holds), 0), message)
+        return True
 
     def _replacement(self, node: Node, build: Builder) -> Value | None:
         # IREE merges Ifs that it sees have one condition, and can then take exponential time.
@@ -211,10 +241,13 @@ class _Rewriter:
 
     def _keep_error(self, build: Builder, node: Node, holds: Dim, requirement: str) -> None:
         """No result rests on such a check: it only keeps an error of the original an error."""
-        # A rewrite for speed reshapes only what it has cut to fit, and each check splits IREE's work.
-        if any(getattr(decomposition, "is_for_speed", False) for decomposition in node.made_by):
+        if (
+            holds == 1
+            or self._unit.options.strict
+            or self._check_first(node, holds, f"{node.label}: {requirement}")
+        ):
             return
-        if holds != 1 and not self._unit.options.strict and self._integers.knows(holds):
+        if self._integers.knows(holds):
             truth = build.torch("aten.gt.int", BOOL, self._integers.make(build, holds), 0)
             build.check(truth, f"{node.label}: {requirement}")
 

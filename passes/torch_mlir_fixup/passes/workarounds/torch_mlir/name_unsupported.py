@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from torch_mlir_fixup.facts.dtypes import STRING, TO_NUMPY
 from torch_mlir_fixup.ir.graph import Node
+from torch_mlir_fixup.ir.launches import KIND
 from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType
 from torch_mlir_fixup.passes.framework.report import Unsupported
 from torch_mlir_fixup.passes.framework.unit import Unit
@@ -29,7 +30,7 @@ LOWERED = frozenset(_NAMES.split())
 def run(unit: Unit) -> bool:
     found: dict[tuple[str, str], list[Node]] = {}
     for node in unit.function.body.walk():
-        if node.is_onnx and (reason := _obstacle(unit, node)):
+        if node.is_onnx and node.kind != KIND and (reason := _obstacle(unit, node)):
             found.setdefault((node.kind, reason), []).append(node)
     for (kind, reason), nodes in found.items():
         unit.report.unsupported.append(

@@ -1,0 +1,101 @@
+"""Turns the ops that stand for kernels into calls, which torch-mlir passes through untouched."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from torch_mlir import ir
+
+from torch_mlir_fixup.backends.iree.kernels.kernel import Kernel, Launches, TensorForm
+from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite
+from torch_mlir_fixup.ir.graph import Node, Program, Value
+from torch_mlir_fixup.ir.launches import KIND, as_launch
+from torch_mlir_fixup.ir.types import INT, OtherType, TensorType
+
+
+def call_kernels(program: Program, apart: Collection[str]) -> str:
+    """Returns the MLIR of what is called. IREE fuses no op of a node that is named in `apart`."""
+    launches, context = Launches(), program.module.context
+    context.allow_unregistered_dialects = True
+
+    def call(node: Node, nodes: list[Node]) -> list[Value] | None:
+        build = Builder(nodes, node, 0)
+        if node.kind == KIND:
+            return [_call(build, node, launches)]
+        if node.name in apart and not node.blocks and any(map(_may_be_fused, node.results)):
+            return [
+                _behind_a_barrier(build, value) if _may_be_fused(value) else value
+                for value in build.keep(node)
+            ]
+        return None
+
+    with context:
+        for function in program.functions:
+            if rewrite(function.body, call):
+                remove_dead_code(function.body)
+                function.is_edited = True
+    return launches.text()
+
+
+def form_of(type: object) -> TensorForm:
+    assert isinstance(type, TensorType)
+    assert type.dtype
+    assert type.shape is not None
+    element = type.dtype.replace("si", "i").replace("ui", "i")
+    return TensorForm(element, tuple(size if isinstance(size, int) else None for size in type.shape))
+
+
+def _call(build: Builder, node: Node, launches: Launches) -> Value:
+    launch, result = as_launch(node), node.results[0]
+    assert isinstance(launch.kernel, Kernel)
+    tensors, given = node.operands[: launch.operands], iter(node.operands[launch.operands :])
+    arguments = [_as_builtin(build, value) for value in filter(None, tensors)]
+    for asked, known in zip(launch.sizes, form_of(result.type).sizes):
+        size = next(given) if asked is None else None
+        if size and known is None:
+            arguments.append(_convert(build, "torch_c.to_i64", _as_integer(build, size), "i64"))
+    forms = [form_of(value.type) for value in filter(None, tensors)]
+    callee = ir.FlatSymbolRefAttr.get(launches.function(launch.kernel, forms, [form_of(result.type)]))
+    [builtin] = build.add(
+        "util.call", arguments, [Value(OtherType(str(form_of(result.type))))], callee=callee
+    ).results
+    return _as_torch(build, builtin, result)
+
+
+def _as_integer(build: Builder, size: Value) -> Value:
+    source = size.producer
+    if source and source.op == "torch.prim.NumToTensor.Scalar":
+        return source.operand(0)
+    return build.torch("aten.item", INT, size)
+
+
+def _may_be_fused(value: Value) -> bool:
+    """A tensor whose contents the analysis knows may be one that torch-mlir must see."""
+    type, source = value.type, value.producer
+    is_constant = source is not None and not source.operands
+    return (
+        isinstance(type, TensorType)
+        and bool(type.shape and type.dtype)
+        and value.tensor.data is None
+        and not is_constant
+    )
+
+
+def _behind_a_barrier(build: Builder, value: Value) -> Value:
+    builtin = _as_builtin(build, value)
+    return _as_torch(build, _convert(build, "util.optimization_barrier", builtin, str(builtin.type)), value)
+
+
+def _convert(build: Builder, op: str, value: Value, type: str) -> Value:
+    return build.add(op, [value], [Value(OtherType(type))]).results[0]
+
+
+def _as_builtin(build: Builder, value: Value) -> Value:
+    return _convert(build, "torch_c.to_builtin_tensor", value, str(form_of(value.type)))
+
+
+def _as_torch(build: Builder, builtin: Value, like: Value) -> Value:
+    return build.add(
+        "torch_c.from_builtin_tensor", [builtin], [Value(like.type, like.name, like.fact)]
+    ).results[0]

@@ -1,0 +1,79 @@
+"""The innermost loop of every product: a few rows times a narrow panel of columns, summed in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from torch_mlir_fixup.backends.iree.kernels.buffers import Buffer
+from torch_mlir_fixup.backends.iree.kernels.code import Code, Value, select, vector
+from torch_mlir_fixup.backends.iree.kernels.kernel import Machine
+
+# From the sums so far, those after one step along the depth.
+Step = Callable[[Value, list[Value]], list[Value]]
+_UNROLLED_STEPS = 4
+
+
+def row_tiles(code: Code, machine: Machine, start: Value, end: Value) -> Iterator[tuple[Value, Value]]:
+    """The first row and the height of each tile: whole ones, then pairs, then a single row."""
+    whole, rest = (end - start) // machine.rows, (end - start) % machine.rows
+    for tile in code.range(0, whole + (rest + 1) // 2):
+        is_whole = tile < whole
+        row = start + select(is_whole, tile * machine.rows, whole * machine.rows + (tile - whole) * 2)
+        yield row, select(is_whole, machine.rows, select(end - row > 1, 2, 1))
+
+
+def each_height(code: Code, machine: Machine, height: Value) -> Iterator[int]:
+    """For a `for` statement, whose body is traced for each height that a tile can have."""
+    for known in (machine.rows, 2, 1):
+        with code.when(height.equals(known)):
+            yield known
+
+
+def along_the_depth(code: Code, depth: Value, sums: list[Value], step: Step) -> list[Value]:
+    def several(first: Value, so_far: list[Value]) -> list[Value]:
+        for offset in range(_UNROLLED_STEPS):
+            so_far = step(first + offset, so_far)
+        return so_far
+
+    unrolled = depth - depth % _UNROLLED_STEPS
+    sums = code.fold(0, unrolled, _UNROLLED_STEPS, sums, several)
+    return code.fold(unrolled, depth, 1, sums, step)
+
+
+def zeros(code: Code, machine: Machine, count: int, element: str = "f32") -> list[Value]:
+    return [code.constant(0, vector(machine.width, element))] * count
+
+
+def as_float(weights: Value) -> Value:
+    if weights.element == "bf16":
+        bits = weights.convert("bitcast", "i16").convert("extui", "i32")
+        return (bits << 16).convert("bitcast", "f32")
+    return weights.convert("extf", "f32")
+
+
+def plus_pairs(total: Value, pair: Value, weights: Value) -> Value:
+    """Each lane gains the products of two neighbouring weights with two integers of 16 bits.
+
+    `pair` holds those two. LLVM knows this form as one instruction.
+    """
+    factors = pair.spread(total.lanes).reinterpreted(vector(weights.lanes, "i16"))
+    products = factors.convert("extsi", "i32") * weights.convert("extsi", "i32")
+    even, odd = (products.lanes_at(range(first, weights.lanes, 2)) for first in (0, 1))
+    return total + (even + odd)
+
+
+def keep(tile: Buffer, sums: list[Value]) -> None:
+    for row, total in enumerate(sums):
+        tile[row * total.lanes] = total
+
+
+def transposed(rows: list[Value]) -> list[Value]:
+    """The columns of a square whose side is a power of two."""
+    lanes, half = len(rows), len(rows) // 2
+    low = [index // 2 + lanes * (index % 2) for index in range(lanes)]
+    high = [index + half for index in low]
+    for _ in range(lanes.bit_length() - 1):
+        rows = [
+            rows[index].lanes_at(picks, rows[index + half]) for index in range(half) for picks in (low, high)
+        ]
+    return rows

@@ -1,0 +1,31 @@
+"""The op that stands for a kernel of ours, from the decomposition that picks it until the function is written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from torch_mlir_fixup.ir.graph import Node, Value
+
+_DOMAIN = "torch_mlir_fixup"
+KIND = f"{_DOMAIN}.Launch"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The op has `operands` tensors for the kernel, and then a scalar for each size of its result that is None."""
+
+    kernel: object
+    operands: int
+    dtype: str
+    sizes: tuple[int | None, ...]
+
+
+def make_launch(launch: Launch, operands: list[Value], result: Value, like: Node | None) -> Node:
+    node = Node("onnx.Launch", operands, [result], {".launch": launch}, like=like)
+    node.domain = _DOMAIN
+    return node
+
+
+def as_launch(node: Node) -> Launch:
+    launch: Launch = node.attrs[".launch"]
+    return launch
