@@ -7,7 +7,7 @@ from typing import Any
 
 from torch_mlir_fixup.facts.dtypes import INT64_MAX, TO_NUMPY, TO_ONNX
 from torch_mlir_fixup.files import as_text
-from torch_mlir_fixup.ir.graph import Program
+from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType, Type
 from torch_mlir_fixup.runtime.description import Description, ModelMetadata, Port
 from torch_mlir_fixup.targets import Target
@@ -21,12 +21,13 @@ class Signature:
         self._function = function = (public or program.functions)[0]
         self._inputs = [(arg.name, arg.type) for arg in function.body.args]
         self._outputs = list(zip(function.output_names, function.declared))
+        self._map_keys = _map_keys(function) if program.source else {}
         self._metadata = _metadata(program.source) if program.source else ModelMetadata()
 
     def as_declared(self) -> Description:
         inputs = [_port(name, type, _innermost(type)) for name, type in self._inputs]
         outputs = [_port(name, type, _innermost(type)) for name, type in self._outputs]
-        return Description(inputs, outputs, self._metadata)
+        return Description(inputs, self._with_maps(outputs), self._metadata)
 
     def described(self, target: Target, parameter_scope: str | None) -> Description:
         """After the passes."""
@@ -42,7 +43,23 @@ class Signature:
             _with_declared_names(_unpacked(name, type, function.unpacked_outputs.get(name), results), type)
             for name, type in self._outputs
         ]
-        return Description(inputs, outputs, self._metadata, target.processor, parameter_scope)
+        return Description(
+            inputs, self._with_maps(outputs), self._metadata, target.processor, parameter_scope
+        )
+
+    def _with_maps(self, ports: list[Port]) -> list[Port]:
+        return [_as_maps(port, keys) if (keys := self._map_keys.get(port.name)) else port for port in ports]
+
+
+def _map_keys(function: Function) -> dict[str, list[int | str] | None]:
+    from torch_mlir_fixup.onnx_io.classical import map_keys
+
+    return dict(zip(function.output_names, map(map_keys, function.body.outputs)))
+
+
+def _as_maps(port: Port, keys: list[int | str]) -> Port:
+    key_type = "string" if isinstance(keys[0], str) else "int64"
+    return replace(port, type=f"seq(map({key_type},tensor(float)))", kind="maps", keys=keys)
 
 
 def _unpacked(name: str, declared: Type, parts: list[str] | None, types: dict[str, Type]) -> Port:

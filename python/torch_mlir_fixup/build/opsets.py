@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from torch_mlir_fixup.build import experimental_ops
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
@@ -70,11 +71,15 @@ def _scatter(node: Node, build: Builder) -> None:
 
 
 def _resize(node: Node, build: Builder) -> None:
+    if (mode := node.attrs.get("mode", "nearest")) not in ("nearest", "linear", "cubic"):
+        raise FixupError(
+            f"{node.label} has the mode '{mode}', but onnxruntime takes only nearest, linear and cubic"
+        )
     if len(node.operands) != 2:
         return
     source, scales = node.operands
     node.attrs["coordinate_transformation_mode"] = "asymmetric"
-    if node.attrs.get("mode", "nearest") == "nearest":
+    if mode == "nearest":
         # The old ops round down when they enlarge, and up when they shrink. Scales of 1 fold away later.
         node.attrs["nearest_mode"] = "floor"
         if node.op == "onnx.Resize":
@@ -164,6 +169,13 @@ _ADAPTERS: list[tuple[int, tuple[str, ...], Adapter]] = [
     (2, ("Pad",), _to_operands("paddings")),
     (9, ("Scan",), _batched_scan),
     (9, ("Upsample",), _to_operands("scales", dtype=np.float32)),
+    (9, ("MeanVarianceNormalization",), experimental_ops.mean_variance_normalization),
+    (10, ("Affine",), experimental_ops.affine),
+    (10, ("Crop",), experimental_ops.crop),
+    (10, ("DynamicSlice",), experimental_ops.dynamic_slice),
+    (10, ("ImageScaler",), experimental_ops.image_scaler),
+    (10, ("ParametricSoftplus", "ScaledTanh"), experimental_ops.scaled_activation),
+    (10, ("Scale",), experimental_ops.scale),
     (10, ("Slice",), _to_operands("starts", "ends", "axes")),
     (10, ("TopK",), _top_k),
     (11, ("Upsample", "Resize"), _resize),

@@ -17,6 +17,7 @@ from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.onnx_protos import make_node, make_tensor, make_type, raw_data
 from torch_mlir_fixup.ir.types import TensorType, Type
+from torch_mlir_fixup.onnx_io.classical import map_keys, restore_map_types
 
 # protobuf holds 2 GiB; the rest is room for the graph.
 MAX_INLINE_BYTES = 2**31 - 2**27
@@ -67,6 +68,7 @@ def export_onnx(program: Program, data: tuple[BinaryIO, str] | None = None) -> o
             _copy_notes(original, info)
     for info, original in zip(model.graph.output, source.graph.output):
         _keep_dim_names(original, info)
+    restore_map_types(model.graph)
     return model
 
 
@@ -86,6 +88,10 @@ def _keep_dim_names(original: onnx.ValueInfoProto, info: onnx.ValueInfoProto) ->
         for before, after in zip(old.shape.dim, new.shape.dim):
             if before.dim_param and not after.HasField("dim_value"):
                 after.dim_param = before.dim_param
+
+
+def _is_tensor(value: Value) -> bool:
+    return isinstance(value.type, TensorType) and map_keys(value) is None
 
 
 class _Names:
@@ -132,9 +138,7 @@ class _Exporter:
         graph.input.extend(
             onnx.helper.make_value_info(self._name(arg), make_type(arg.type)) for arg in block.args
         )
-        gated = next(
-            (i for i, v in reversed(list(enumerate(block.outputs))) if isinstance(v.type, TensorType)), None
-        )
+        gated = next((i for i, v in reversed(list(enumerate(block.outputs))) if _is_tensor(v)), None)
         if not any(node.op == ASSERT or not node.results for node in block.nodes):
             gated = None
         local = {result for node in block.nodes if not _is_initializer(node) for result in node.results}

@@ -23,6 +23,7 @@ from torch_mlir_fixup.ir.mlir_reader import new_context
 from torch_mlir_fixup.ir.provenance import note_provenance
 from torch_mlir_fixup.ir.types import UNTYPED, ListType, OptionalType, Size, TensorType, Type
 from torch_mlir_fixup.limits import MAX_NESTING
+from torch_mlir_fixup.onnx_io.classical import map_keys, settle_nan_keys, with_maps_typed_as_tensors
 from torch_mlir_fixup.onnx_io.functions import inline_functions
 from torch_mlir_fixup.onnx_io.loading import in_topological_order
 from torch_mlir_fixup.onnx_io.tensors import TensorReader, dtype_of
@@ -39,11 +40,13 @@ def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = N
         )
     if model.functions:
         model = inline_functions(model)
+    model = with_maps_typed_as_tensors(model)
     # Of two entries for one domain, onnxruntime takes the last.
     versions = [entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS]
     graph, opset = model.graph, versions[-1] if versions else TARGET_OPSET
     body = _Importer(TensorReader(data_dir, path)).block(graph, ChainMap())
     body.terminator = "func.return"
+    settle_nan_keys(body, model)
     note_provenance(body)
     context = new_context()
     info = stock.ModelInfo(model)
@@ -63,6 +66,12 @@ def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = N
         program.notes.append(
             f"{frozen} inputs have initializers: they are constants, and leave the signature"
         )
+    for name, value in zip(function.output_names, body.outputs):
+        if map_keys(value) is not None:
+            program.notes.append(
+                f"output '{name}' is a ZipMap: outside ONNX it becomes its tensor of probabilities, "
+                "with a column for each label; a session returns the maps"
+            )
     return program
 
 
@@ -89,7 +98,10 @@ def _type(proto: onnx.TypeProto, owner: str) -> Type:
             return OptionalType(_type(proto.optional_type.elem_type, owner))
         case None:
             return UNTYPED
-    raise FixupError(f"'{owner}' is a map or a sparse tensor, which torch-mlir has no type for")
+    raise FixupError(
+        f"'{owner}' is a map or a sparse tensor, which torch-mlir has no type for\n"
+        "  way out: export the model so that it takes dense tensors"
+    )
 
 
 class _Undefined(FixupError):

@@ -1,3 +1,3 @@
 """The ops of `ai.onnx.ml`, which scikit-learn and the boosting libraries are exported to."""
 
-FILES = "features"
+FILES = "features encoders linear svm trees"

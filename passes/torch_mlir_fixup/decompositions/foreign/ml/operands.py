@@ -1,0 +1,52 @@
+"""What the ops of `ai.onnx.ml` ask of their operands and labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from torch_mlir_fixup.build.conditions import refuse, require
+from torch_mlir_fixup.build.tensors import Tensor, tensor
+from torch_mlir_fixup.facts.dtypes import STRING
+
+LACKING = "torch-mlir cannot lower it"
+NUMBERS = ("f32", "f64", "si32", "si64")
+
+Floats = Sequence[float]
+Integers = Sequence[int]
+Strings = Sequence[str]
+
+
+def refuse_strings() -> NoReturn:
+    refuse(
+        "it works on strings",
+        "export the model with integer labels and categories, and translate the strings outside it",
+    )
+
+
+def require_type(x: Tensor, *dtypes: str) -> None:
+    if x.dtype == STRING:
+        refuse_strings()
+    require(x.dtype in dtypes, f"onnxruntime does not run it on {x.dtype}")
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """A vector is one row."""
+    require(x.rank in (1, 2), "its input must be a vector or a matrix")
+    return x[None] if x.rank == 1 else x
+
+
+def with_features(x: Tensor, count: int) -> Tensor:
+    """`x` with a last axis of this static size."""
+    require(x.size(-1) == count, f"its input must have {count} features")
+    return x if x.static_size(-1) == count else x.reshape(*x.shape[:-1], count)
+
+
+def floats(numbers: Floats) -> Tensor:
+    return tensor(np.array(numbers, np.float32))
+
+
+def integers(numbers: Integers) -> Tensor:
+    return tensor(np.array(numbers, np.int64))
