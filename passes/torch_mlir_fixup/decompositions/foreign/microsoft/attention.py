@@ -1,4 +1,4 @@
-"""onnxruntime's attention ops. Inside, tensors are [batch, heads, positions, features]."""
+"""Attention, QAttention and MultiHeadAttention, which differ in how they get queries, keys and values."""
 
 from __future__ import annotations
 
@@ -6,114 +6,99 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from torch_mlir_fixup.build.arrays import (
-    along,
-    arange,
-    clamp,
-    concat,
-    maximum,
-    number,
-    pad,
-    resized,
-    split,
-    stack,
-)
+from torch_mlir_fixup.build.arrays import arange, concat, resized, split, stack, where
 from torch_mlir_fixup.build.conditions import decline, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
-from torch_mlir_fixup.decompositions.foreign.microsoft.fused import plus
-from torch_mlir_fixup.decompositions.foreign.microsoft.quantized import mat_mul_integer_to_float
-
-_BECAUSE = "torch-mlir lacks it, or lowers only some of its forms"
-_MS = "com.microsoft."
-# The values at which the rare attributes of GroupQueryAttention do nothing.
-_UNUSED = {
-    "qk_output": 0,
-    "causal": 1,
-    "k_quant_type": "NONE",
-    "v_quant_type": "NONE",
-    "sliding_window_cache": 0,
-}
-
-
-def _by_head(x: Tensor, heads: Size) -> Tensor:
-    return x.split_axis(2, heads, x.size(2) // heads).transpose(0, 2, 1, 3)
-
-
-def _merged(x: Tensor) -> Tensor:
-    return x.transpose(0, 2, 1, 3).flatten(2)
+from torch_mlir_fixup.decompositions.foreign.microsoft.heads import (
+    BECAUSE,
+    LOWEST,
+    by_head,
+    check_attention_bias,
+    merged,
+    scores_of,
+)
+from torch_mlir_fixup.decompositions.foreign.microsoft.integer_products import mat_mul_integer_to_float
+from torch_mlir_fixup.decompositions.foreign.microsoft.operands import (
+    MS,
+    has_same_dims,
+    has_shape,
+    keep_shape,
+    plus,
+    require_rank,
+    single,
+    with_shape,
+)
 
 
-def _scores(query: Tensor, key: Tensor, scale: float) -> Tensor:
-    factor = scale or 1 / op.Sqrt(tensor(query.size(3), "f32"))
-    return query.to("f32") @ key.to("f32").transpose(0, 1, 3, 2) * factor
+def _visible_keys(mask: Tensor | None, query: Tensor, total: Size) -> Tensor | None:
+    """From a length for each row, or from a flag for each key or each pair."""
+    if mask is None:
+        return None
+    batch, _, length, _ = query.shape
+    require_rank(mask, "mask", 1, 2, 3)
+    if mask.rank == 3:
+        return (with_shape(mask, "mask", batch, length, total) > 0)[:, None]
+    if mask.rank == 2:
+        return (with_shape(mask, "mask", batch, total) > 0)[:, None, None]
+    # In the long form, offsets that only GPUs read follow the lengths.
+    keep_shape(mask, "mask", [batch], [3 * batch + 2])
+    return arange(total) < _limits(mask, 0, batch)
 
 
-def _rotated(x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, interleaved: int, width: Size) -> Tensor:
-    """The first `width` features turn in pairs."""
-    cos, sin = (table[:, : width // 2].take(positions, 0)[:, None] for table in (cos, sin))
-    a, b = (x[..., 0:width:2], x[..., 1:width:2]) if interleaved else split(x[..., :width], 2)
-    turned = stack([a * cos - b * sin, b * cos + a * sin], 4 if interleaved else 3).flatten(3)
-    return turned if turned.dims[3] == x.dims[3] else concat([turned, x[..., width:]], 3)
+def _limits(mask: Tensor, first: Size, batch: Size) -> Tensor:
+    """A number of the mask for each row, and 0 beyond its end."""
+    return resized(mask, 0, first + batch)[first:].reshape(batch, 1, 1, 1).to("si64")
 
 
-@decomposes(_MS + "RotaryEmbedding", because=_BECAUSE)
-def rotary_embedding(
-    x: Tensor,
-    positions: Tensor,
-    cos: Tensor,
-    sin: Tensor,
-    *,
-    interleaved: int = 0,
-    is_packed_batching: int = 0,
-    num_heads: int = 0,
-    rotary_embedding_dim: int = 0,
-    scale: float = 1.0,
-) -> Tensor:
-    width = rotary_embedding_dim or 2 * cos.size(1)
-    heads = x
-    if x.rank != 4:
-        heads = _by_head(x, num_heads if rotary_embedding_dim else x.size(2) // width)
-    if positions.rank < 2:
-        positions = (positions.reshape() + arange(heads.size(2)))[None]
-    keep_error((positions >= 0) & (positions < cos.size(0)), "its positions must lie within its tables")
-    result = _rotated(heads, positions, cos, sin, interleaved, width)
-    return result if x.rank == 4 else _merged(result)
-
-
-def _is_visible(mask: Tensor, batch: Size, total: Size) -> Tensor:
-    """From lengths, from ends and starts, or from a flag for each key or each pair."""
-    if mask.rank == 1:
-        places, limits = arange(total), mask.to("si64")[:, None]
-        # Without starts, the padding stands in for them.
-        starts = pad(limits, {0: (0, batch)}).take(arange(batch) + batch, 0)
-        return ((places < limits.take(arange(batch), 0)) & (places >= starts))[:, None, None]
-    require(mask.rank in (2, 3), "its mask has four axes")
-    return (mask > 0)[:, None, None] if mask.rank == 2 else (mask > 0)[:, None]
+def _visible_own_keys(mask: Tensor | None, query: Tensor, total: Size) -> Tensor | None:
+    """Self-attention has two more forms: starts behind the lengths, and one column that hides nothing."""
+    batch = query.size(0)
+    if mask is None or mask.rank > 2 or has_same_dims(mask, [batch, total]):
+        return _visible_keys(mask, query, total)
+    if mask.rank == 2:
+        keep_shape(mask, "mask", [batch, total], [batch, 1], [1, 1])
+        flags = resized(resized(mask, 0, batch), 1, total).reshape(batch, 1, 1, total)
+        return (flags > 0) | ~tensor(has_shape(mask, [batch, total]))
+    keep_shape(mask, "mask", [batch], [2 * batch], [3 * batch + 2])
+    places, ends = arange(total), _limits(mask, 0, batch)
+    keep_error(ends >= 0, "the lengths in its mask must not be negative")
+    if has_same_dims(mask, [batch]):
+        return places < ends
+    starts = where(mask.size(0) == 2 * batch, _limits(mask, batch, batch), 0)
+    return (places < ends) & (places >= starts)
 
 
 def _attend(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    mask: Tensor | None,
+    is_visible: Tensor | None,
     bias: Tensor | None,
+    past_length: Size,
     *,
     scale: float = 0.0,
     mask_filter_value: float = -10000.0,
     unidirectional: int = 0,
 ) -> Tensor:
     length, total = query.size(2), key.size(2)
-    scores = plus(_scores(query, key, scale), None if bias is None else bias.to("f32"))
-    if mask is not None:
-        scores = scores + op.Where(_is_visible(mask, query.size(0), total), 0.0, mask_filter_value)
-    if unidirectional:
-        is_past = arange(total) <= arange(length)[:, None] + (total - length)
-        scores = op.Where(is_past, scores, np.finfo(np.float32).min)
-    return _merged(op.Softmax(scores, axis=-1).to(value.dtype) @ value)
+    penalty = None if is_visible is None else op.Where(is_visible, 0.0, mask_filter_value)
+    if unidirectional == 1:
+        # The last query sees every key, also where there are more new keys than queries.
+        own = arange(length)[:, None]
+        is_past = (arange(total) <= own + past_length) | (own == length - 1)
+        penalty = op.Where(is_past, 0.0 if penalty is None else penalty, LOWEST)
+    if bias is not None:
+        check_attention_bias(bias, query, total)
+        penalty = plus(bias.to("f32"), penalty)
+    scores = plus(scores_of(query, key, scale), penalty)
+    return merged(op.Softmax(scores, axis=-1).to(value.dtype) @ value)
+
+
+def _after(past: Tensor, new: Tensor, past_length: Size) -> Tensor:
+    batch, heads, _, width = new.shape
+    return concat([with_shape(past, "past", batch, heads, past_length, width), new], 2)
 
 
 def _self_attention(
@@ -128,18 +113,39 @@ def _self_attention(
     rotary_embedding_dim: int = 0,
     past_present_share_buffer: int = 0,
     **attrs: Any,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor | None]:
     require(not do_rotary and not past_present_share_buffer, "onnxruntime has this form only on GPUs")
-    ends = [0, *itertools.accumulate(qkv_hidden_sizes)]
-    parts = [projected[..., a:b] for a, b in itertools.pairwise(ends)] or split(projected, 3)
-    query, key, value = (_by_head(part, num_heads) for part in parts)
+    has_present = len(current().node.results) > 1
+    query, key, value = (by_head(part, num_heads) for part in _three_parts(projected, qkv_hidden_sizes))
+    past_length: Size = 0
     if past is not None:
-        key, value = concat([past[0], key], 2), concat([past[1], value], 2)
-    result = _attend(query, key, value, mask, bias, **attrs)
-    return result, stack([key, value], 0) if len(current().node.results) > 1 else result
+        require(has_present and bias is None, "a past needs a present, and excludes an attention bias")
+        require_rank(past, "past", 5)
+        keep_error(past.size(0) == 2, "its past must hold keys and values")
+        past_length = past.size(3)
+        key, value = _after(past[0], key, past_length), _after(past[1], value, past_length)
+    is_visible = _visible_own_keys(mask, query, key.size(2))
+    result = _attend(query, key, value, is_visible, bias, past_length, **attrs)
+    return result, stack([key, value], 0) if has_present else None
 
 
-@decomposes(_MS + "Attention", because=_BECAUSE)
+def _three_parts(projected: Tensor, widths: Sequence[int]) -> list[Tensor]:
+    if not widths:
+        keep_error(projected.size(-1) % 3 == 0, "its weights must have three parts of one width")
+        return split(projected, 3)
+    require(len(widths) == 3 and widths[0] == widths[1], "its queries and keys differ in width")
+    keep_error(projected.size(-1) == sum(widths), "its weights must be as wide as qkv_hidden_sizes")
+    ends = [0, *itertools.accumulate(widths)]
+    return [projected[..., start:end] for start, end in itertools.pairwise(ends)]
+
+
+def _check_projection(x: Tensor, weights: Tensor, bias: Tensor | None) -> None:
+    require_rank(x, "input", 3)
+    keep_shape(weights, "weights", [x.size(2), weights.size(-1)])
+    keep_shape(bias, "bias", [weights.size(1)])
+
+
+@decomposes(MS + "Attention", because=BECAUSE)
 def fused_attention(
     x: Tensor,
     weights: Tensor,
@@ -148,11 +154,12 @@ def fused_attention(
     past: Tensor | None,
     attention_bias: Tensor | None,
     **attrs: Any,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor | None]:
+    _check_projection(x, weights, bias)
     return _self_attention(plus(x @ weights, bias), mask, past, attention_bias, **attrs)
 
 
-@decomposes(_MS + "QAttention", because=_BECAUSE)
+@decomposes(MS + "QAttention", because=BECAUSE)
 def q_attention(
     x: Tensor,
     weights: Tensor,
@@ -164,12 +171,34 @@ def q_attention(
     weight_zero: Tensor | None,
     past: Tensor | None,
     **attrs: Any,
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor | None]:
+    _check_projection(x, weights, bias)
+    keep_shape(weight_scale, "weights' scale", [], [1], [weights.size(1)])
+    x_scale = single(x_scale, "input's scale")
     projected = mat_mul_integer_to_float(x, weights, x_scale, weight_scale, x_zero, weight_zero, bias)
     return _self_attention(projected, mask, past, None, **attrs)
 
 
-@decomposes(_MS + "MultiHeadAttention", because=_BECAUSE)
+def _biased_heads(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, heads: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Keys and values that already come by head get no bias."""
+    batch, _, width = query.shape
+    if key.rank == 4:
+        key = with_shape(key, "key", batch, heads, key.size(2), width // heads)
+        value = with_shape(value, "value", *key.shape)
+        keep_shape(bias, "bias", [3 * width])
+        return by_head(query if bias is None else query + bias[:width], heads), key, value
+    require_rank(key, "key", 3)
+    key = with_shape(key, "key", batch, key.size(1), width)
+    value = with_shape(value, "value", batch, key.size(1), value.size(-1))
+    if bias is not None:
+        bias = with_shape(bias, "bias", 2 * width + value.size(2))
+        query, key, value = query + bias[:width], key + bias[width : 2 * width], value + bias[2 * width :]
+    return by_head(query, heads), by_head(key, heads), by_head(value, heads)
+
+
+@decomposes(MS + "MultiHeadAttention", because=BECAUSE)
 def multi_head_attention(
     query: Tensor,
     key: Tensor | None,
@@ -185,108 +214,14 @@ def multi_head_attention(
 ) -> tuple[Tensor, Tensor, Tensor]:
     if key is None or value is None:
         decline("onnxruntime takes packed operands only on GPUs")
-    width = query.size(2)
-    query = _by_head(query if bias is None else query + bias[:width], num_heads)
-    if key.rank == 3:
-        key = _by_head(key if bias is None else key + bias[width : 2 * width], num_heads)
-        value = _by_head(value if bias is None else value + bias[2 * width :], num_heads)
-    if attrs.get("unidirectional"):
-        is_aligned = (key.size(2) == query.size(2)) | (query.size(2) == 1)
-        require(is_aligned, "a causal attention must have a key for each query")
+    require_rank(query, "query", 3)
+    require((past_key is None) == (past_value is None), "it has only one half of a past")
+    query, key, value = _biased_heads(query, key, value, bias, num_heads)
+    past_length: Size = 0
     if past_key is not None and past_value is not None:
-        key, value = concat([past_key, key], 2), concat([past_value, value], 2)
-    return _attend(query, key, value, mask, attention_bias, **attrs), key, value
-
-
-@decomposes(_MS + "GroupQueryAttention", because=_BECAUSE)
-def group_query_attention(
-    query: Tensor,
-    key: Tensor | None,
-    value: Tensor | None,
-    past_key: Tensor | None,
-    past_value: Tensor | None,
-    last_positions: Tensor,
-    total_length: Tensor,
-    cos: Tensor | None,
-    sin: Tensor | None,
-    positions: Tensor | None,
-    attention_bias: Tensor | None,
-    head_sink: Tensor | None,
-    *,
-    num_heads: int,
-    kv_num_heads: int,
-    scale: float = 0.0,
-    softcap: float = 0.0,
-    do_rotary: int = 0,
-    rotary_interleaved: int = 0,
-    local_window_size: int = -1,
-    smooth_softmax: int = 0,
-    **rare: Any,
-) -> tuple[Tensor, Tensor, Tensor]:
-    for name, given in rare.items():
-        # The epsilons are for operands that this function does not take.
-        require(_UNUSED.get(name) == given or name.endswith("norm_epsilon"), f"it has the attribute '{name}'")
-    if key is None or value is None:
-        packed = _by_head(query, num_heads + 2 * kv_num_heads)
-        query, (key, value) = packed[:, :num_heads], split(packed[:, num_heads:], 2, 1)
-    else:
-        query, key, value = (
-            _by_head(query, num_heads),
-            _by_head(key, kv_num_heads),
-            _by_head(value, kv_num_heads),
-        )
-    batch, _, length, width = query.shape
-    total = maximum(number(total_length), 0)
-    ends = last_positions.reshape(batch, 1).to("si64") + 1
-    # A first prompt starts at 0 in every row, and may end early.
-    starts = op.Where(tensor(total == length), 0, ends - length)
-    own = starts + arange(length)
-    if do_rotary and cos is not None and sin is not None:
-        turns = own if positions is None else _given_positions(positions, own, total == length)
-        query, key = (_rotated(x, turns, cos, sin, rotary_interleaved, 2 * cos.size(1)) for x in (query, key))
-    capacity = total if past_key is None else maximum(total, past_key.size(2))
-    key, value = _appended(past_key, key, starts, capacity), _appended(past_value, value, starts, capacity)
-    places, group = arange(capacity), num_heads // kv_num_heads
-    scores = _scores(query.reshape(batch, kv_num_heads, group * length, width), key, scale)
-    scores = scores.reshape(batch, num_heads, length, capacity)
-    if softcap > 0:
-        scores = op.Tanh(scores / softcap) * softcap
-    if attention_bias is not None:
-        scores = scores + resized(attention_bias.to("f32"), 3, capacity)
-    is_visible = (places <= own[:, :, None]) & (places < ends[:, :, None])
-    if local_window_size >= 0:
-        is_visible = is_visible & (places > own[:, :, None] - local_window_size)
-    scores = op.Where(is_visible[:, None], scores, np.finfo(np.float32).min)
-    sink = None
-    if head_sink is not None:
-        sink = along(head_sink.to("f32"), 1, 4)
-    elif smooth_softmax > 0:
-        sink = tensor(0.0)
-    weights = _softmax_with_sink(scores, sink).to(value.dtype)
-    weights = weights.reshape(batch, kv_num_heads, group * length, capacity)
-    return _merged((weights @ value).reshape(batch, num_heads, length, width)), key, value
-
-
-def _given_positions(positions: Tensor, own: Tensor, is_prompt: Tensor | bool) -> Tensor:
-    """For a first prompt, onnxruntime counts on from the first position that it is given."""
-    counted = positions.flatten()[0] + own
-    return op.Where(tensor(is_prompt), counted, resized(resized(positions, 0, own.size(0)), 1, own.size(1)))
-
-
-def _appended(past: Tensor | None, new: Tensor, starts: Tensor, capacity: Size) -> Tensor:
-    """A cache with the new positions at each row's start, and zeros behind them."""
-    offsets = (arange(capacity) - starts)[:, None, :, None]
-    picks = clamp(offsets, 0, new.size(2) - 1).expand(1, new.size(1), 1, new.size(3))
-    result = op.Where(offsets < new.size(2), op.GatherElements(new, picks, axis=2), 0)
-    if past is None:
-        return result
-    kept = pad(past, {2: (0, maximum(capacity - past.size(2), 0))})
-    return op.Where(offsets < 0, kept.reshape(*result.shape), result)
-
-
-def _softmax_with_sink(scores: Tensor, sink: Tensor | None) -> Tensor:
-    if sink is None:
-        return op.Softmax(scores, axis=-1)
-    largest = op.Max(scores.max(-1, keepdims=True), sink)
-    weights = op.Exp(scores - largest)
-    return weights / (weights.sum(-1, keepdims=True) + op.Exp(sink - largest))
+        require(len(current().node.results) > 2, "onnxruntime misreads a past that has no present")
+        require_rank(past_key, "past", 4)
+        past_length = past_key.size(2)
+        key, value = _after(past_key, key, past_length), _after(past_value, value, past_length)
+    is_visible = _visible_keys(mask, query, key.size(2))
+    return _attend(query, key, value, is_visible, attention_bias, past_length, **attrs), key, value
