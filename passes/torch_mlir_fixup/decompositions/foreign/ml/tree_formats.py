@@ -8,6 +8,11 @@ import numpy as np
 
 from torch_mlir_fixup.build.conditions import require
 from torch_mlir_fixup.decompositions.foreign.ml.forest import EQ, LEAF, LEQ, MEMBER, Forest, Nodes, Weights
+from torch_mlir_fixup.decompositions.foreign.ml.tree_shapes import (
+    require_new_false_children,
+    require_one_path_to_each_test,
+    require_plain_chains,
+)
 from torch_mlir_fixup.facts.values import Array
 
 _MODES = {f"BRANCH_{name}": mode for mode, name in enumerate(["LEQ", "LT", "GTE", "GT", "EQ", "NEQ"])} | {
@@ -40,7 +45,8 @@ def forest_by_ids(attrs: Attributes, prefix: str, target_count: int, dtype: Any)
     directory, is_leaf = _Directory(trees, ids), modes == LEAF
     if_true, if_false = (directory.find(trees, np.where(is_leaf, ids, side)) for side in (trues, falses))
     nodes = Nodes(modes, features, thresholds, if_true, if_false, _nan_is_true(attrs, len(ids)))
-    _require_plain_chains(nodes)
+    require_plain_chains(nodes)
+    require_new_false_children(nodes, roots)
 
     weight_trees, weight_ids, targets = _columns(attrs, prefix, "treeids nodeids ids")
     values = real_numbers(attrs, f"{prefix}_weights", dtype)
@@ -77,11 +83,13 @@ def forest_by_places(attrs: Attributes, dtype: Any) -> Forest:
     ]
     columns[0][inner:] = LEAF
     nodes = Nodes(*columns)
-    _require_plain_chains(nodes)
+    roots = place(roots, np.zeros_like(roots))
+    require_plain_chains(nodes)
+    require_one_path_to_each_test(nodes, roots)
     if (modes == MEMBER).any():
         nodes = _without_sets(nodes, _tensor(attrs, "membership_values", dtype))
     weights = Weights(np.arange(leaves) + inner, targets, values)
-    return Forest(nodes, place(roots, np.zeros_like(roots)), weights, attrs.get("n_targets", 0))
+    return Forest(nodes, roots, weights, attrs.get("n_targets", 0))
 
 
 def _columns(attrs: Attributes, prefix: str, names: str) -> list[Array]:
@@ -122,14 +130,6 @@ class _Directory:
     def _keys_of(trees: Array, ids: Array) -> Array:
         require(not ((trees | ids) >> _ID_BITS).any(), "an id is negative or too large")
         return trees << _ID_BITS | ids
-
-
-def _require_plain_chains(nodes: Nodes) -> None:
-    """onnxruntime merges some chains of tests for equality, and then only the first tells where NaN goes."""
-    tests_equality, after = np.isin(nodes.modes, (EQ, MEMBER)), nodes.if_false
-    is_chain = tests_equality & tests_equality[after] & (nodes.features == nodes.features[after])
-    changes = is_chain & ~nodes.nan_is_true & nodes.nan_is_true[after]
-    require(not changes.any(), "a chain of tests for equality changes its way with NaN")
 
 
 def _without_sets(nodes: Nodes, members: Array) -> Nodes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -42,19 +43,29 @@ class Walk:
         total = self._gathered(table, neutral).reduce(reduction, 0).T
         if aggregate == "AVERAGE":
             return total / len(self._forest.roots)
-        return op.Where(self.has_score(), total, 0) if neutral else total
+        return self.where_scored(total) if neutral else total
 
+    def where_scored(self, scores: Tensor) -> Tensor:
+        """0 for the targets that no leaf gave a weight. onnxruntime drops even their base values."""
+        return scores if self.scores_all else op.Where(self.has_score, scores, 0)
+
+    @property
+    def scores_all(self) -> bool:
+        return bool(self._slots.is_certain.all())
+
+    @cached_property
     def has_score(self) -> Tensor:
-        """By row and target, whether a leaf gave a weight. It is a constant row where the trees tell."""
-        slots = self._slots
-        if (slots.is_certain == slots.is_used.any(0)).all():
-            return tensor(slots.is_certain[None])
-        table = np.zeros(slots.cell_count, np.float32)
-        table[slots.cells] = 1
+        """By row and target, whether a leaf gave a weight."""
+        table = np.zeros(self._slots.cell_count, np.float32)
+        table[self._slots.cells] = 1
         return self._gathered(table, 0).max(0).T > 0
 
-    def is_always_scored(self, target: int) -> bool:
-        return bool(self._slots.is_certain[target])
+    def has_score_for(self, target: int) -> Tensor | bool:
+        """One column of that, or a truth value if it is the same for every input."""
+        is_certain = bool(self._slots.is_certain[target])
+        if is_certain or not self._slots.is_used[:, target].any():
+            return is_certain
+        return self.has_score[:, target : target + 1]
 
     def _gathered(self, table: Array, neutral: float) -> Tensor:
         found, is_used = tensor(table).take(self._cells, 0), self._slots.is_used

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import concat
+from torch_mlir_fixup.build.arrays import concat, full, where
 from torch_mlir_fixup.build.conditions import keep_error, require
-from torch_mlir_fixup.build.tensors import Tensor, op, tensor
+from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.decompositions import decomposes
 from torch_mlir_fixup.decompositions.foreign.ml.operands import (
     LACKING,
@@ -57,7 +57,7 @@ def tree_ensemble_regressor(
     scores, bases = walk.scores(aggregate_function), real_numbers(attrs, "base_values", _precision(x))
     require(len(bases) in (0, n_targets), "it needs a base value for each target")
     if len(bases):
-        scores = op.Where(walk.has_score(), scores + bases, 0)
+        scores = walk.where_scored(scores + bases)
     return transformed(scores, post_transform).to("f32")
 
 
@@ -85,8 +85,9 @@ def tree_ensemble_classifier(
         labels = (scores[:, 0] > 0).to("si64")
     else:
         # A class without a weight cannot win, unless it has a base value.
-        among = tensor(np.ones(count, bool)) if len(bases) else walk.has_score()
-        keep_error(among.to("f32").sum(-1) > 0, "a leaf must give a weight to some class")
+        among = None if len(bases) or walk.scores_all else walk.has_score
+        if among is not None:
+            keep_error(among.to("f32").sum(1) > 0, "a leaf must give a weight to some class")
         labels = integers(classlabels_int64s).take(first_largest(scores, among), 0)
     return labels, transformed(scores, post_transform).to("f32")
 
@@ -96,28 +97,28 @@ def _two_classes(
 ) -> tuple[Tensor, Tensor]:
     """onnxruntime guesses from the weights whether they are probabilities or margins, and of which class."""
     require(len(bases) <= 2, "it has more base values than classes")
-    scores, has_score = walk.scores(), walk.has_score()
-    first, second, has_second = scores[:, :1], scores[:, 1:], has_score[:, 1:]
+    scores, has_first, has_second = walk.scores(), walk.has_score_for(0), walk.has_score_for(1)
+    first, second, zeros = scores[:, :1], scores[:, 1:], full([scores.size(0), 1], 0, scores.dtype)
     if len(bases) == 2:
         second = first + bases[1]
-        first = op.Where(has_second, -second, first + bases[0])
+        first = where(has_second, -second, first + bases[0])
     elif len(bases) == 1:
         first = first + bases[0]
-    first, second = op.Where(has_score[:, :1], first, 0), op.Where(has_second, second, 0)
+    first, second = where(has_first, first, zeros), where(has_second, second, zeros)
 
     weighs_one_class = len(set(attrs["class_ids"])) == 1
     is_probability = weighs_one_class and real_numbers(attrs, "class_weights", bases.dtype).min() >= 0
-    is_second = op.Where(has_second, second, first)[:, 0] > (0.5 if is_probability else 0)
+    is_second = where(has_second, second, first)[:, 0] > (0.5 if is_probability else 0)
     # With weights for both classes, onnxruntime gives 0 or 1, whatever the labels are.
     chosen = integers(labels if weighs_one_class else (0, 1)).take(is_second.to("si64"), 0)
 
     pair = transformed(concat([first, second], 1), transform).to("f32")
-    if len(bases) == 2 or walk.is_always_scored(1):
+    if len(bases) == 2 or has_second is True:
         return chosen, pair
     require(
         weighs_one_class or not len(bases), "onnxruntime may leave the score of its second class unwritten"
     )
-    return chosen, op.Where(has_second, pair, both_classes(first, transform, is_probability))
+    return chosen, where(has_second, pair, both_classes(first, transform, is_probability))
 
 
 def _precision(x: Tensor) -> Any:
