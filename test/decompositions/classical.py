@@ -79,6 +79,11 @@ def random_trees(rng, prefix, targets_of, trees=4, depth=3, modes=MODES, lowest=
     return attrs | {f"{prefix}_{name}": list(column) for name, column in zip(names.split(), zip(*weights))}
 
 
+def random_set(rng):
+    size = rng.integers(1, 6)
+    return rng.integers(0, 5, size) / 2 if rng.integers(2) else rng.choice([-2, -1, 0, 1, 2, 30, 31], size)
+
+
 def random_ensemble(rng, dtype, target_count, inner=12, leaves=9):
     """The attributes of TreeEnsemble. Its later trees are parts of the first."""
     modes, attrs = rng.integers(0, 7, inner).astype(np.uint8), {}
@@ -88,7 +93,7 @@ def random_ensemble(rng, dtype, target_count, inner=12, leaves=9):
         attrs[f"nodes_{side}nodeids"] = np.where(
             later >= inner, rng.integers(0, leaves, inner), later
         ).tolist()
-    sets = [[*rng.integers(-4, 5, rng.integers(1, 6)) / 2, np.nan] for _ in range((modes == 6).sum())]
+    sets = [[*random_set(rng), np.nan] for _ in range((modes == 6).sum())]
     if sets:
         attrs["membership_values"] = np.concatenate(sets).astype(dtype)
     return attrs | {

@@ -11,7 +11,8 @@ from torch_mlir_fixup.passes import Report
 from torch_mlir_fixup.runtime import InferenceSession
 
 HEADER = '<ir_version: 8, opset_import: ["": 17, "ai.onnx.ml": 1]>'
-TWO_MAPS = f"""{HEADER} main (float[N,K] x) => (seq(map(int64, float)) ids, float[N,K] y, seq(map(string, float)) names) {{
+TWO_MAPS = f"""{HEADER}
+main (float[N,K] x) => (seq(map(int64, float)) ids, float[N,K] y, seq(map(string, float)) names) {{
     y = Neg(x)
     ids = ai.onnx.ml.ZipMap <classlabels_int64s = [7, 5]> (y)
     names = ai.onnx.ml.ZipMap <classlabels_strings = ["cat", "dog"]> (x)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.build.conditions import require
-from torch_mlir_fixup.decompositions.foreign.ml.forest import EQ, LEAF, LEQ, MEMBER, Forest, Nodes, Weights
+from torch_mlir_fixup.decompositions.foreign.ml.forest import LEAF, MEMBER, Forest, Nodes, Weights
+from torch_mlir_fixup.decompositions.foreign.ml.tree_sets import without_sets
 from torch_mlir_fixup.decompositions.foreign.ml.tree_shapes import (
     require_new_false_children,
     require_one_path_to_each_test,
@@ -87,7 +88,7 @@ def forest_by_places(attrs: Attributes, dtype: Any) -> Forest:
     require_plain_chains(nodes)
     require_one_path_to_each_test(nodes, roots)
     if (modes == MEMBER).any():
-        nodes = _without_sets(nodes, _tensor(attrs, "membership_values", dtype))
+        nodes = without_sets(nodes, _tensor(attrs, "membership_values", dtype))
     weights = Weights(np.arange(leaves) + inner, targets, values)
     return Forest(nodes, roots, weights, attrs.get("n_targets", 0))
 
@@ -130,24 +131,3 @@ class _Directory:
     def _keys_of(trees: Array, ids: Array) -> Array:
         require(not ((trees | ids) >> _ID_BITS).any(), "an id is negative or too large")
         return trees << _ID_BITS | ids
-
-
-def _without_sets(nodes: Nodes, members: Array) -> Nodes:
-    """Each test for membership becomes a search tree. In `members`, a NaN ends each set."""
-    places, ends = np.flatnonzero(nodes.modes == MEMBER), np.flatnonzero(np.isnan(members))
-    sets = [part[~np.isnan(part)] for part in np.split(members, ends + 1) if part.size]
-    require(len(sets) == len(places) and all(map(len, sets)), "it needs a set for each test of membership")
-    columns = nodes.modes, nodes.features, nodes.thresholds, nodes.if_true, nodes.if_false, nodes.nan_is_true
-    rows = list(zip(*(column.tolist() for column in columns)))
-
-    def search(values: Array, test: tuple[Any, ...]) -> tuple[Any, ...]:
-        _, feature, _, if_true, if_false, nan_is_true = test
-        if len(values) == 1:
-            return EQ, feature, values[0], if_true, if_false, nan_is_true
-        lower, upper = np.array_split(values, 2)
-        rows.extend([search(lower, test), search(upper, test)])
-        return LEQ, feature, lower[-1], len(rows) - 2, len(rows) - 1, nan_is_true
-
-    for place, values in zip(places, sets):
-        rows[place] = search(np.unique(values), rows[place])
-    return Nodes(*(np.array(new, old.dtype) for new, old in zip(zip(*rows), columns)))
