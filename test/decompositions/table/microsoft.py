@@ -50,7 +50,7 @@ ROWS = [
     ),
     Row(
         "skip-layer-normalization",
-        one(MS + "SkipLayerNormalization", f"{SKIP}, float[4] B, float[4] C"),
+        one(MS + "SkipLayerNormalization", f"{SKIP}, float[4] B, float[4] C", 4),
         "rejected",
         runs=TOKENS,
     ),

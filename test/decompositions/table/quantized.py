@@ -11,6 +11,8 @@ def scaled(name, shape):
 RESULT = "scale, uint8 ZERO"
 WIDE = "float scale = {3.7}"
 FINE = "float scale = {0.037}"
+# With these, results often lie exactly between two steps.
+EXACT = "float half = {0.5}, float one = {1.0}, uint8 odd = {3}"
 MS = "com.microsoft."
 IMAGES = [{"N": 2, "H": 5}, {"N": 1, "H": 3}]
 BLOCKS = "float[N,4] x, float[N,2] scale, int8[N,2] zero"
@@ -83,6 +85,48 @@ ROWS = [
         one(
             MS + "QLinearConcat <axis = 1>", f"{RESULT}, {scaled('a', '2,3')}, {scaled('b', '2,1')}", 1, FINE
         ),
+    ),
+    Row(
+        "q-linear",
+        one(MS + "QLinearAdd", "uint8[N,9] a, half, odd, uint8[9] b, one, odd, one, odd", 1, EXACT),
+    ),
+    Row(
+        "q-linear",
+        one(MS + "QLinearSoftmax <opset = 13>", "uint8[N,3] x, half, odd, scale, odd", 1, f"{EXACT}, {FINE}"),
+        runs=[{"x": [[1, 2, 9], [7, 7, 0]]}],
+    ),
+    *(
+        Row(
+            "q-linear",
+            one(
+                f"{MS}QLinearAveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1, {counting}>",
+                "uint8[N,9,H] x, half, odd, half, odd",
+                1,
+                EXACT,
+            ),
+            runs=[*IMAGES, {"N": 3, "H": 2}],
+        )
+        for counting in ("count_include_pad = 0", "count_include_pad = 1")
+    ),
+    Row(
+        "channels-last",
+        one(MS + "NhwcMaxPool <kernel_shape = [2, 2]>", "uint8[N,H,4,3] x"),
+        "rejected",
+        runs=IMAGES,
+    ),
+    Row(
+        "channels-last",
+        one(
+            MS + "QLinearConv <channels_last = 1, pads = [1, 0, 1, 0]>",
+            f"{scaled('x', 'N,H,4,3')}, {scaled('W', '2,3,2,2')}, {RESULT}",
+            1,
+            WIDE,
+        ),
+        runs=IMAGES,
+    ),
+    Row(
+        "mat-mul-integer-to-float",
+        one(MS + "MatMulIntegerToFloat", "uint8[N,9] a, uint8[9,2] B, float16[1] A_SCALE, float16 B_SCALE"),
     ),
     Row(
         "q-gemm",

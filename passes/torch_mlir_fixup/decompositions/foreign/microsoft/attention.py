@@ -66,7 +66,7 @@ def _visible_own_keys(mask: Tensor | None, query: Tensor, total: Size) -> Tensor
     keep_error(ends >= 0, "the lengths in its mask must not be negative")
     if has_same_dims(mask, [batch]):
         return places < ends
-    starts = where(mask.size(0) == 2 * batch, _limits(mask, batch, batch), 0)
+    starts: Size = where(mask.size(0) == 2 * batch, _limits(mask, batch, batch), 0)
     return (places < ends) & (places >= starts)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import concat, full
-from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.tensors import Tensor, product
 from torch_mlir_fixup.build.windows import static_kernel
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.fused import quick_gelu
@@ -42,14 +43,19 @@ def causal_conv(
     require_rank(weights, "weights", 3)
     [taps] = static_kernel(weights)
     require(taps > 0, "its kernel is empty")
-    axis = 1 if channels_last else 2
+    axis, channels = 1 if channels_last else 2, weights.size(0)
+    weights = with_shape(weights, "weights", channels, 1, taps)
+    if x.rank > 3:
+        keep_error(product(x.shape[2:]) == channels, "it must have weights for each channel")
+    elif channels_last:
+        x = with_shape(x, "input", x.size(0), x.size(1), channels)
+    else:
+        x = with_shape(x, "input", x.size(0), channels, x.size(2))
     length, state_sizes = x.size(axis), x.shape
     state_sizes[axis] = (taps - 1) * dilation
     past = full(state_sizes, 0, x.dtype) if past is None else with_shape(past, "state", *state_sizes)
     history = concat([past, x], axis) if taps > 1 else x
-    channels = x.flatten(2).size(2) if channels_last else x.size(1)
     by_channel = x.shape[2:] if channels_last else [channels, 1]
-    weights = with_shape(weights, "weights", channels, 1, taps)
 
     def seen_by(tap: int) -> Tensor:
         return history.cut(axis, tap * dilation, tap * dilation + length).reshape(*x.shape)

@@ -163,7 +163,7 @@ def _given_positions(positions: Tensor, step: Step) -> Tensor:
 
 
 def visible_places(step: Step, is_causal: bool, window: int, window_leaves_keys: bool) -> Tensor:
-    """[batch, queries or 1, capacity]. In the padding, a window either slides on or stays on the last keys."""
+    """[batch, queries or 1, capacity]. In the padding, a window slides on or stays on the last keys."""
     places, own, ends = arange(step.capacity), step.own[:, :, None], step.ends[:, :, None]
     is_visible = places < ends
     if is_causal:

@@ -52,10 +52,10 @@ def keep_shape(x: Tensor | None, name: str, *shapes: Sequence[Size]) -> None:
 
 
 def with_shape(x: Tensor, name: str, *sizes: Size) -> Tensor:
-    """The same check. In the result, the sizes that must be equal are visibly so."""
+    """The same check. In the result, each size that was dynamic is visibly the one that it must be."""
     keep_shape(x, name, sizes)
-    is_visible = has_same_dims(x, sizes)
-    return x if is_visible else x.reshape(*sizes)
+    known = [own if isinstance(own, int) else size for own, size in zip(x.dims, sizes)]
+    return x if has_same_dims(x, known) else x.reshape(*known)
 
 
 def has_same_dims(x: Tensor, sizes: Sequence[Size]) -> bool:
