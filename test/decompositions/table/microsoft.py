@@ -72,6 +72,16 @@ ROWS = [
         runs=[{"N": 2, "T": 3, "mask": [[1, 1, 0], [1, 1, 1]]}],
     ),
     Row(
+        "embed-layer-normalization",
+        one(
+            MS + "EmbedLayerNormalization",
+            "int32[N,T] x, _, float[4,4] W, float[9,4] POSITIONS, float[4,4] S, float[4] G, float[4] B, _, "
+            "int32[1,T] at",
+            3,
+        ),
+        runs=TOKENS,
+    ),
+    Row(
         "rotary-embedding",
         one(MS + "RotaryEmbedding", "float[N,T,8] x, int64[N,T] at, float[9,2] COS, float[9,2] SIN"),
         "rejected",

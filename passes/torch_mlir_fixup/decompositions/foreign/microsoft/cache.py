@@ -46,7 +46,9 @@ def step_of(
     ends = last_positions.reshape(batch, 1).to("si64") + 1
     # A first prompt starts at 0 in every row, and may end early.
     starts = ends - where(is_prompt, ends, length)
-    keep_error((ends > 0) & (ends <= capacity) & (starts >= 0), "its lengths must lie within its cache")
+    # The layers of a model can share what these two checks compute from data.
+    keep_error((ends > 0) & (starts >= 0), "its lengths must include its queries")
+    keep_error(number(ends.max()) <= capacity, "its lengths must lie within its cache")
     kept = starts if key.dims[2] == query.dims[2] else where(added == 0, ends, starts)
     return Step(total, capacity, is_prompt, kept, ends, starts + arange(length))
 

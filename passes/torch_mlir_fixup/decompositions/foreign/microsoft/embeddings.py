@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import arange, full
 from torch_mlir_fixup.build.indices import checked_indices
-from torch_mlir_fixup.build.tensors import Size, Tensor
+from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.fused import BECAUSE
 from torch_mlir_fixup.decompositions.foreign.microsoft.normalization import scaled_and_shifted
@@ -32,7 +32,7 @@ def _embeddings(
     position_table: Tensor,
     segment_table: Tensor | None,
 ) -> list[Tensor]:
-    """Those of the words, of the positions and, if there are any, of the segments."""
+    """Those of the words, of the positions and, if they have a table, of the segments."""
     require_rank(tokens, "tokens", 2)
     require(segments is None or segment_table is not None, "its segments have no table")
     length, width = tokens.size(1), word_table.size(-1)
@@ -41,8 +41,9 @@ def _embeddings(
         _rows(word_table, tokens, "token", width),
         _rows(position_table, arange(length) if positions is None else positions, "position", width),
     ]
-    if segments is not None and segment_table is not None:
-        found.append(_rows(segment_table, with_shape(segments, "segments", *tokens.shape), "segment", width))
+    if segment_table is not None:
+        ids = tensor(0) if segments is None else with_shape(segments, "segments", *tokens.shape)
+        found.append(_rows(segment_table, ids, "segment", width))
     return found
 
 
@@ -88,6 +89,7 @@ def q_embed_layer_normalization(
 ) -> tuple[Tensor, Tensor]:
     """`parameters` are the scales of the three tables, of `scale` and of `shift`, then their zero points."""
     require(len(parameters) == 10, "it lacks scales or zero points")
+    require(segments is not None or segment_table is None, "it has a table of segments, and no segments")
     steps, zeros = parameters[:5], parameters[5:]
     rows = _embeddings(tokens, None, segments, word_table, position_table, segment_table)
     words, *others = map(dequantized, rows, steps, zeros)

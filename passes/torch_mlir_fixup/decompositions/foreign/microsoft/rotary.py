@@ -6,16 +6,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import arange, concat, maximum, split, stack
+from torch_mlir_fixup.build.arrays import along, arange, concat, maximum
 from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.indices import checked_indices
-from torch_mlir_fixup.build.tensors import Size, Tensor
+from torch_mlir_fixup.build.tensors import Size, Tensor, op, tensor
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.heads import BECAUSE, by_head, merged
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import (
     MS,
     all_of,
     any_of,
+    has_same_dims,
     require_rank,
     single,
     with_shape,
@@ -33,9 +34,14 @@ def angles_at(positions: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tens
 
 def rotated(x: Tensor, cos: Tensor, sin: Tensor, is_interleaved: bool) -> Tensor:
     """The first features turn, a pair for each angle."""
-    width = 2 * cos.size(3)
-    a, b = (x[..., 0:width:2], x[..., 1:width:2]) if is_interleaved else split(x[..., :width], 2)
-    turned = stack([a * cos - b * sin, b * cos + a * sin], 4 if is_interleaved else 3).flatten(3)
+    count = cos.size(3)
+    width, axis = 2 * count, 4 if is_interleaved else 3
+    turning = x if has_same_dims(x, [*x.shape[:3], width]) else x[..., :width]
+    pairs = turning.split_axis(3, count, 2) if is_interleaved else turning.split_axis(3, 2, count)
+    cos, sin = (op.Unsqueeze(angles, [axis]) for angles in (cos, sin))
+    # One formula for both members of a pair makes one kernel, and no copy.
+    signed = sin * along(tensor([-1, 1], x.dtype), axis, 5)
+    turned = (pairs * cos + pairs.take([1, 0], axis) * signed).flatten(3)
     if turned.dims[3] == x.dims[3]:
         return turned
     return concat([turned, x[..., width:]], 3).reshape(*x.shape)
