@@ -100,11 +100,9 @@ def _columns(attrs: Attributes, prefix: str, names: str) -> list[Array]:
 
 
 def _tensor(attrs: Attributes, name: str, dtype: Any) -> Array:
-    array: Array = attrs[name].array() if name in attrs else None
-    require(
-        array is not None and (array.dtype, array.ndim) == (dtype, 1),
-        f"{name} must be a vector of {np.dtype(dtype)}",
-    )
+    require(name in attrs, f"it lacks the attribute '{name}'")
+    array: Array = np.asarray(attrs[name].array())
+    require((array.dtype, array.ndim) == (dtype, 1), f"{name} must be a vector of {np.dtype(dtype)}")
     return array
 
 
@@ -130,4 +128,4 @@ class _Directory:
     @staticmethod
     def _keys_of(trees: Array, ids: Array) -> Array:
         require(not ((trees | ids) >> _ID_BITS).any(), "an id is negative or too large")
-        return trees << _ID_BITS | ids
+        return np.asarray(trees << _ID_BITS | ids)

@@ -87,7 +87,7 @@ class _Slots:
         # The leaves come tree by tree.
         starts = np.searchsorted(trees, np.arange(len(forest.roots)))
         serves = np.logical_or.reduceat(gives[leaves], starts)
-        self.is_certain = np.logical_and.reduceat(gives[leaves], starts).any(0)
+        self.is_certain: Array = np.logical_or.reduce(np.logical_and.reduceat(gives[leaves], starts))
 
         self.width = count if serves.sum(1).max() > 1 else 1
         self.cell_count = len(forest.is_leaf) * self.width
