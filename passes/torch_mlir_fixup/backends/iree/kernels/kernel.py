@@ -26,14 +26,19 @@ class Machine:
     lanes: int
     rows: int
     width: int
+    # How many lanes one instruction gives that multiplies pairs of integers and adds each pair up.
+    pair_lanes: int = 0
 
     @staticmethod
     def of(processor: Processor) -> Machine:
-        if "avx512f" in processor.features:
-            return Machine(16, 8, 32)
-        if "avx" in processor.features:
-            return Machine(8, 6, 16)
-        return Machine(4, 6, 16) if processor.architecture == "aarch64" else Machine(4, 4, 8)
+        features = processor.features
+        if "avx512bw" in features:
+            return Machine(16, 8, 32, 16)
+        if "avx" in features:
+            return Machine(8, 6, 16, 8 if "avx2" in features else 4)
+        if processor.architecture == "aarch64":
+            return Machine(4, 6, 16)
+        return Machine(4, 4, 8, 4 if processor.architecture == "x86_64" else 0)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from torch_mlir_fixup.backends.iree.kernels.kernel import Machine
 # From the sums so far, those after one step along the depth.
 Step = Callable[[Value, list[Value]], list[Value]]
 _UNROLLED_STEPS = 4
+_PAIR_INSTRUCTIONS = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
 
 
 def row_tiles(code: Code, machine: Machine, start: Value, end: Value) -> Iterator[tuple[Value, Value]]:
@@ -51,15 +52,21 @@ def as_float(weights: Value) -> Value:
     return weights.convert("extf", "f32")
 
 
-def plus_pairs(total: Value, pair: Value, weights: Value) -> Value:
-    """Each lane gains the products of two neighbouring weights with two integers of 16 bits.
-
-    `pair` holds those two. LLVM knows this form as one instruction.
-    """
-    factors = pair.spread(total.lanes).reinterpreted(vector(weights.lanes, "i16"))
-    products = factors.convert("extsi", "i32") * weights.convert("extsi", "i32")
-    even, odd = (products.lanes_at(range(first, weights.lanes, 2)) for first in (0, 1))
-    return total + (even + odd)
+def plus_pairs(machine: Machine, total: Value, pair: Value, weights: Value) -> Value:
+    """Each lane gains the products of two neighbouring weights with the two integers of 16 bits in `pair`."""
+    if not machine.pair_lanes:
+        even, odd = (weights.lanes_at(range(first, weights.lanes, 2)).convert("extsi", "i32") for first in (0, 1))
+        return total + (even * ((pair << 16) >> 16) + odd * (pair >> 16))
+    lanes = machine.pair_lanes
+    factors, type = pair.spread(lanes).reinterpreted(vector(2 * lanes, "i16")), vector(lanes, "i32")
+    parts = []
+    for start in range(0, weights.lanes, 2 * lanes):
+        some = weights.lanes_at(range(start, start + 2 * lanes)).convert("extsi", "i16")
+        call = f'llvm.call_intrinsic "llvm.x86.{_PAIR_INSTRUCTIONS[lanes]}"({factors}, {some})'
+        parts.append(total.code.op(f"{call} : ({factors.type}, {some.type}) -> {type}", type))
+    while len(parts) > 1:
+        parts = [low.lanes_at(range(2 * low.lanes), high) for low, high in zip(parts[::2], parts[1::2])]
+    return total + parts[0]
 
 
 def keep(tile: Buffer, sums: list[Value]) -> None:

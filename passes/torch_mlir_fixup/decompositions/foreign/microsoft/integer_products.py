@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.conditions import keep_error
-from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.tensors import Tensor, op
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import (
     MS,
@@ -14,7 +14,7 @@ from torch_mlir_fixup.decompositions.foreign.microsoft.operands import (
     with_shape,
 )
 from torch_mlir_fixup.decompositions.foreign.microsoft.quantized import BECAUSE
-from torch_mlir_fixup.decompositions.standard.quantization import mat_mul_integer, range_of, rounded
+from torch_mlir_fixup.decompositions.standard.quantization import range_of, rounded
 
 
 def _sums(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
@@ -23,7 +23,7 @@ def _sums(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) ->
     keep_error(a.size(-1) == b.size(max(b.rank - 2, 0)), "the inner sizes of its product must be equal")
     columns = b.size(-1)
     keep_shape(b_zero, "weights' zero point", [], [1], [columns], [*b.shape[:-2], 1, columns])
-    return mat_mul_integer(a, b, None if a_zero is None else single(a_zero, "input's zero point"), b_zero)
+    return op.MatMulInteger(a, b, None if a_zero is None else single(a_zero, "input's zero point"), b_zero)
 
 
 def _stretching_to(result: Tensor, operand: Tensor, name: str) -> Tensor:
