@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import operator
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils import _pytree as pytree
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
-from torch_mlir_fixup.frontends.pytorch import floor_division
 from torch_mlir_fixup.frontends.pytorch.failures import reported_as
+from torch_mlir_fixup.frontends.pytorch.internals import expect, internal
 from torch_mlir_fixup.frontends.pytorch.messages import Feed, Request
 from torch_mlir_fixup.frontends.pytorch.program import (
     Program,
     as_arrays,
     as_tensor,
+    dropped_assertion,
     refuse_state,
     reject_other_names,
 )
+from torch_mlir_fixup.frontends.pytorch.tidying import tidy
+from torch_mlir_fixup.frontends.pytorch.translations import torch_export
+
+pytree = internal("torch.utils._pytree")
+_STATE = ("BUFFER_MUTATION", "PARAMETER_MUTATION")
+_NO_STATE = ("USER_OUTPUT", "USER_INPUT_MUTATION", "LOSS_OUTPUT", "TOKEN")
 
 
 class ExportedProgram(Program):
@@ -29,8 +34,9 @@ class ExportedProgram(Program):
             self._program = torch.export.load(file)
             self._module = self._program.module()
         specs = self._program.graph_signature.input_specs
+        user_input = internal("torch.export.graph_signature:InputKind.USER_INPUT")
         # A number that `torch.export` has fixed is an argument of the module, and no input of the export.
-        self._arguments = [spec.arg for spec in specs if spec.kind.name == "USER_INPUT"]
+        self._arguments = [spec.arg for spec in specs if spec.kind is user_input]
         names = [argument.name for argument in self._arguments if not _is_fixed(argument)]
         reject_other_names("--example-inputs", request.examples or {}, names)
         known = self._stored_examples() | (request.examples or {})
@@ -57,14 +63,21 @@ class ExportedProgram(Program):
     def review(self) -> list[str]:
         """The exporter first removes all writes, with their aliases. Only those to the module are lost."""
         graphs = [part.graph for part in self._program.graph_module.modules() if hasattr(part, "graph")]
+        ops = [node.target for graph in graphs for node in graph.nodes]
+        expect(_writes(torch.ops.aten.add_.Tensor), "marks the ops that write in place")
         program = self._program
-        if any(_writes(node) for graph in graphs for node in graph.nodes):
+        if any(map(_writes, ops)):
             with reported_as("PyTorch's exporter cannot remove the program's in-place ops"):
                 program = program.run_decompositions({})
         for spec in program.graph_signature.output_specs:
-            if spec.kind.name in ("BUFFER_MUTATION", "PARAMETER_MUTATION"):
+            expect(
+                spec.kind.name in _STATE + _NO_STATE, f"has only the outputs that we know: {spec.kind.name}"
+            )
+            if spec.kind.name in _STATE:
                 raise refuse_state(f"an in-place op writes to '{spec.target}'")
-        return []
+        assertion = internal("torch:ops.aten._assert_async")
+        asserts = any(getattr(op, "overloadpacket", None) is assertion for op in ops)
+        return [dropped_assertion("of `torch._assert_async`")] if asserts else []
 
     def run(self, feed: Feed) -> list[Array]:
         leaves = [_leaf(argument, feed) for argument in self._arguments]
@@ -72,15 +85,13 @@ class ExportedProgram(Program):
         with torch.no_grad():
             return as_arrays(pytree.tree_leaves(self._module(*args, **kwargs)))
 
-    def export(self, onnx_path: Path, output_names: list[str]) -> None:
-        torch.onnx.export(
-            self._program,
-            f=onnx_path,
-            output_names=output_names,
-            custom_translation_table={operator.floordiv: floor_division.for_torch_export},
-            dynamo=True,
-            verbose=False,
+    def run_exporter(self, onnx_path: Path, output_names: list[str]) -> None:
+        table = torch_export.table()
+        result = torch.onnx.export(
+            self._program, custom_translation_table=table, dynamo=True, optimize=False, verbose=False
         )
+        tidy(result.model, output_names)
+        result.save(onnx_path, external_data=True)
 
 
 def _is_fixed(argument: Any) -> bool:
@@ -94,5 +105,5 @@ def _leaf(argument: Any, feed: Feed) -> Any:
     return as_tensor(feed[argument.name]) if is_tensor else feed[argument.name].item()
 
 
-def _writes(node: Any) -> bool:
-    return isinstance(node.target, torch._ops.OpOverload) and bool(node.target._schema.is_mutable)
+def _writes(op: Any) -> bool:
+    return isinstance(op, internal("torch._ops:OpOverload")) and bool(op._schema.is_mutable)

@@ -20,14 +20,21 @@ def reported_as(what: str) -> Iterator[None]:
     except FixupError:
         raise
     except Exception as error:  # The errors of PyTorch and of onnxruntime share no base class.
+        # An exporter wraps what our translations raise.
+        if isinstance(cause := _root(error), FixupError):
+            raise cause from None
         # Standard error is shown only with TORCH_MLIR_FIXUP_DEBUG.
         traceback.print_exc()
-        raise FixupError(f"{what}: {_gist(error)}") from None
+        raise FixupError(f"{what}: {_gist(cause)}") from None
+
+
+def _root(error: BaseException) -> BaseException:
+    while error.__cause__:
+        error = error.__cause__
+    return error
 
 
 def _gist(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
     lines = [line.strip() for line in _COLOUR.sub("", str(error)).splitlines() if line.strip()]
     if not lines:
         return type(error).__name__

@@ -19,7 +19,6 @@ from torch_mlir_fixup.frontends.pytorch.script_ops import (
     assigned_tensor,
     holds_tensors,
     is_tensor,
-    is_yielded,
     reads_elements,
     shared_inputs,
     written_inputs,
@@ -80,7 +79,6 @@ def refuse_lost_writes(graph: ScriptGraph) -> None:
 
 def _walk(block: Any, state: State) -> list[Memories]:
     """Returns the memories of what the block yields."""
-    local = {value.unique() for value in block.inputs()}
     for node in block.nodes():
         if reads_elements(node):
             _read(node.inputs(), state)
@@ -89,8 +87,7 @@ def _walk(block: Any, state: State) -> list[Memories]:
         elif node.kind() == "prim::Loop":
             _loop(node, state)
         else:
-            _plain(node, state, local)
-        local.update(result.unique() for result in node.outputs())
+            _plain(node, state)
     _read(block.outputs(), state)
     return [state.of(value) for value in block.outputs()]
 
@@ -135,12 +132,11 @@ def _loop(node: Any, state: State) -> None:
         state.define(result, memories)
 
 
-def _plain(node: Any, state: State, local: set[int]) -> None:
-    """`local` are the values of the node's own block."""
+def _plain(node: Any, state: State) -> None:
     if node.kind() == "prim::SetAttr":
         raise refuse_state(f"it sets '{node.s('name')}' {place_of(node)}")
     for target in written_inputs(node):
-        _write(node, target, state, local)
+        _write(node, target, state)
     shared = frozenset().union(*map(state.of, shared_inputs(node)))
     for result in node.outputs():
         if holds_tensors(result.type()):
@@ -161,16 +157,13 @@ def _memories_of(node: Any, result: Any, shared: Memories, state: State) -> Memo
     return frozenset([container]) | (shared & state.items.keys())
 
 
-def _write(node: Any, target: Any, state: State, local: set[int]) -> None:
+def _write(node: Any, target: Any, state: State) -> None:
     memories = state.of(target)
     for memory in memories:
         if memory.attribute:
             raise refuse_state(f"{node.kind()} writes to '{memory.attribute}' {place_of(node)}")
     if is_tensor(target.type()):
         renamed = assigned_tensor(node, target)
-        # If the block yields the new value already, the exporter does not pass it out for the old name too.
-        if renamed and renamed.unique() not in local and is_yielded(node):
-            renamed = None
         for container, items in state.items.items():
             if not items.isdisjoint(memories):
                 state.stale[container] = node

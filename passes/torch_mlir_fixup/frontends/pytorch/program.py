@@ -12,7 +12,10 @@ import torch
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.frontends.pytorch.exporter_warnings import heeded
+from torch_mlir_fixup.frontends.pytorch.failures import reported_as
 from torch_mlir_fixup.frontends.pytorch.messages import Feed
+from torch_mlir_fixup.frontends.pytorch.onnx_edges import mend_edges
 
 
 class Program(ABC):
@@ -28,7 +31,15 @@ class Program(ABC):
     def run(self, feed: Feed) -> list[Array]: ...
 
     @abstractmethod
-    def export(self, onnx_path: Path, output_names: list[str]) -> None: ...
+    def run_exporter(self, onnx_path: Path, output_names: list[str]) -> None: ...
+
+    def export(self, onnx_path: Path, output_names: list[str]) -> list[str]:
+        """Returns notes for the user."""
+        notes: list[str] = []
+        with heeded(notes), reported_as("PyTorch's exporter cannot write the model as ONNX"):
+            self.run_exporter(onnx_path, output_names)
+        mend_edges(onnx_path)
+        return notes
 
 
 def as_tensor(array: Array) -> Any:
@@ -59,3 +70,7 @@ def refuse_state(what: str) -> FixupError:
         f"the model keeps state between calls, which PyTorch's exporter would freeze: {what}\n"
         "  way out: take the state as an argument of forward, and return its new value"
     )
+
+
+def dropped_assertion(place: str) -> str:
+    return f"PyTorch's exporter drops the raise or assert {place}: the result is undefined for inputs that reach it"

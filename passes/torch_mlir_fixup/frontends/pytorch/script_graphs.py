@@ -8,7 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+from torch_mlir_fixup.frontends.pytorch.internals import expect
+
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)')
+_SAVED_FILE = re.compile(r'File "code/([^"]+)"')
+# `torch._assert` lies directly in the package, and states a condition of its caller's.
+_IN_PYTORCH = re.compile(r"__torch__/torch/(?!___torch_mangle)")
 _ON_FLAGS: dict[str, Callable[..., bool]] = {
     "aten::__not__": operator.not_,
     "aten::__is__": operator.is_,
@@ -32,6 +37,11 @@ class ScriptGraph:
         if node.kind() != "prim::If" or node.input().unique() not in self._known:
             return blocks
         return blocks[:1] if self._known[node.input().unique()] else blocks[1:]
+
+    def raises(self) -> list[Any]:
+        """The model's own. PyTorch's functions raise on ranks and options, which the examples settle."""
+        nodes = (node for node in self.live_nodes if node.kind() == "prim::RaiseException")
+        return [node for node in nodes if not _IN_PYTORCH.match(saved_file_of(node))]
 
     def _visit(self, block: Any) -> Iterator[Any]:
         for node in block.nodes():
@@ -63,6 +73,8 @@ def place_of(node: Any) -> str:
     return f"in {PurePath(found[1]).name}, line {found[2]}" if found else "in forward"
 
 
-def is_pytorchs_own(node: Any) -> bool:
-    found = _PLACE.search(node.sourceRange())
-    return bool(found and "torch" in PurePath(found[1]).parts)
+def saved_file_of(node: Any) -> str:
+    """The member of the archive that holds the node. Its path is the name of the Python module."""
+    found = _SAVED_FILE.findall(node.sourceRange())
+    expect(found, f"says which saved file holds a {node.kind()}")
+    return str(found[-1])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-import torch
+from torch_mlir_fixup.frontends.pytorch.internals import internal
+from torch_mlir_fixup.frontends.pytorch.script_graphs import saved_file_of
 
 # These may return an operand or a view of it, although their schemas do not say so.
 _UNDECLARED_VIEW_NAMES = """alpha_dropout atleast_1d atleast_2d atleast_3d broadcast_tensors cartesian_prod
@@ -16,7 +17,7 @@ _METADATA_NAMES = """device dim dtype empty_like full_like is_floating_point len
     new_zeros numel ones_like size zeros_like __is__ __isnot__"""
 _METADATA = set(_METADATA_NAMES.split())
 # `x[i, a:b] = y` is views of `x`, and then a write. The exporter knows that form, and renames `x`.
-_INDEXING = ("aten::select", "aten::slice")
+INDEXING = ("aten::select", "aten::slice")
 
 
 def is_tensor(type: Any) -> bool:
@@ -36,7 +37,7 @@ def _name(node: Any) -> str:
 
 @cache
 def _parsed(text: str) -> Any:
-    return None if text == "(no schema)" else torch._C.parse_schema(text)
+    return None if text == "(no schema)" else internal("torch._C:parse_schema")(text)
 
 
 def reads_elements(node: Any) -> bool:
@@ -67,7 +68,10 @@ def assigned_tensor(write: Any, target: Any) -> Any:
     """The value whose later reads the exporter makes see this write. With `out=`, there is none."""
     if not write.kind().endswith("_"):
         return None
-    while target.node().kind() in _INDEXING:
+    while target.node().kind() in INDEXING:
+        # The exporter follows only the views that stand in the same source text as the write.
+        if saved_file_of(target.node()) != saved_file_of(write):
+            return None
         if _indexes_a_sliced_axis(write, target.node()):
             return None
         target = target.node().inputsAt(0)
@@ -82,7 +86,3 @@ def _indexes_a_sliced_axis(write: Any, view: Any) -> bool:
     if indices.kind() != "prim::ListConstruct" or axis is None or axis < 0:
         return True
     return axis < indices.inputsSize() and not indices.inputsAt(axis).node().mustBeNone()
-
-
-def is_yielded(node: Any) -> bool:
-    return any(use.user.kind() == "prim::Return" for result in node.outputs() for use in result.uses())

@@ -9,14 +9,21 @@ import torch
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
-from torch_mlir_fixup.frontends.pytorch import floor_division
 from torch_mlir_fixup.frontends.pytorch.failures import reported_as
 from torch_mlir_fixup.frontends.pytorch.lost_writes import refuse_lost_writes
 from torch_mlir_fixup.frontends.pytorch.messages import Feed, Request
-from torch_mlir_fixup.frontends.pytorch.program import Program, as_arrays, as_tensor, reject_other_names
-from torch_mlir_fixup.frontends.pytorch.script_graphs import ScriptGraph, is_pytorchs_own, place_of
+from torch_mlir_fixup.frontends.pytorch.program import (
+    Program,
+    as_arrays,
+    as_tensor,
+    dropped_assertion,
+    reject_other_names,
+)
+from torch_mlir_fixup.frontends.pytorch.rewrites import prepare_for_export
+from torch_mlir_fixup.frontends.pytorch.script_graphs import ScriptGraph, place_of
+from torch_mlir_fixup.frontends.pytorch.script_probe import probe_guards
+from torch_mlir_fixup.frontends.pytorch.translations import torchscript
 
-_OPSET = 17
 # For a number, the kinds of NumPy array that it may be given as.
 _NUMBERS: dict[str, tuple[type, str]] = {"int": (int, "iu"), "float": (float, "fiu"), "bool": (bool, "b")}
 
@@ -34,21 +41,21 @@ class _Caller(torch.jit.ScriptModule):  # type: ignore[misc]
 
 class ScriptedProgram(Program):
     def __init__(self, request: Request) -> None:
-        with reported_as(f"PyTorch cannot load {request.path}"), request.path.open("rb") as file:
-            self._module = torch.jit.load(file, map_location="cpu")
-        if not hasattr(self._module, "forward"):
-            raise FixupError(f"{request.path} has no method forward")
-        self._was_training = getattr(self._module, "training", False)
-        self._module.eval()
-        self._arguments = self._module.forward.schema.arguments[1:]
+        self._path = request.path
+        model = _load(request.path)
+        self._was_training = getattr(model, "training", False)
+        self._arguments = self._all_arguments = model.forward.schema.arguments[1:]
         self.examples = self._ordered(request)
-        given = [argument for argument in self._arguments if argument.name in self.examples]
-        types = {argument.name: _type_of(argument) for argument in given}
-        if list(types.values()) != [str(argument.type) for argument in self._arguments]:
-            with reported_as("PyTorch cannot call the model with just these arguments"):
-                self._module = _Caller(self._module, types).eval()
-        self._arguments = given
+        self._arguments = [argument for argument in self._arguments if argument.name in self.examples]
+        self._module = self._with_given_arguments(model)
         self._dynamic_axes = _dynamic_axes(request, self.examples)
+
+    def _with_given_arguments(self, model: Any) -> Any:
+        types = {argument.name: _type_of(argument) for argument in self._arguments}
+        if list(types.values()) == [str(argument.type) for argument in self._all_arguments]:
+            return model.eval()
+        with reported_as("PyTorch cannot call the model with just these arguments"):
+            return _Caller(model, types).eval()
 
     def _ordered(self, request: Request) -> Feed:
         given = request.examples or {}
@@ -64,17 +71,13 @@ class ScriptedProgram(Program):
         return {argument.name: given[argument.name] for argument in self._arguments if argument.name in given}
 
     def review(self) -> list[str]:
+        probe_guards()
         graph = ScriptGraph(self._module)
         refuse_lost_writes(graph)
         notes = []
         if self._was_training and any(map(_reads_the_mode, graph.live_nodes)):
             notes.append("the model was saved in training mode; it is taken as after `model.eval()`")
-        for node in graph.live_nodes:
-            if node.kind() == "prim::RaiseException" and not is_pytorchs_own(node):
-                notes.append(
-                    f"PyTorch's exporter drops the raise or assert {place_of(node)}: "
-                    "the result is undefined for inputs that reach it"
-                )
+        notes += [dropped_assertion(place_of(node)) for node in graph.raises()]
         return list(dict.fromkeys(notes))
 
     def _values(self, feed: Feed) -> list[Any]:
@@ -85,18 +88,29 @@ class ScriptedProgram(Program):
         with torch.no_grad(), torch.jit.optimized_execution(False):
             return as_arrays(self._module(*self._values(feed)))
 
-    def export(self, onnx_path: Path, output_names: list[str]) -> None:
-        torch.onnx.register_custom_op_symbolic("aten::floordiv", floor_division.for_torchscript, _OPSET)
+    def run_exporter(self, onnx_path: Path, output_names: list[str]) -> None:
+        torchscript.register()
+        # The original stays as it is, to be compared with.
+        module = self._with_given_arguments(_load(self._path))
+        prepare_for_export(module.forward.graph)
         torch.onnx.export(
-            self._module,
+            module,
             tuple(self._values(self.examples)),
             onnx_path,
             input_names=list(self.examples),
             output_names=output_names,
             dynamic_axes=self._dynamic_axes,
-            opset_version=_OPSET,
+            opset_version=torchscript.OPSET,
             dynamo=False,
         )
+
+
+def _load(path: Path) -> Any:
+    with reported_as(f"PyTorch cannot load {path}"), path.open("rb") as file:
+        model = torch.jit.load(file, map_location="cpu")
+    if not hasattr(model, "forward"):
+        raise FixupError(f"{path} has no method forward")
+    return model
 
 
 def _reads_the_mode(node: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,11 +22,20 @@ _programs: dict[Path, Program] = {}
 def _program(request: Request) -> Program:
     if request.path not in _programs:
         with reported_as("PyTorch is installed, but does not start"):
-            from torch_mlir_fixup.frontends.pytorch.exported import ExportedProgram
-            from torch_mlir_fixup.frontends.pytorch.scripted import ScriptedProgram
-        is_scripted = request.kind is Kind.TORCHSCRIPT
-        _programs[request.path] = ScriptedProgram(request) if is_scripted else ExportedProgram(request)
+            reader = _reader(request.kind)
+        _programs[request.path] = reader(request)
     return _programs[request.path]
+
+
+def _reader(kind: Kind) -> Callable[[Request], Program]:
+    """TorchScript needs no onnxscript."""
+    if kind is Kind.TORCHSCRIPT:
+        from torch_mlir_fixup.frontends.pytorch.scripted import ScriptedProgram
+
+        return ScriptedProgram
+    from torch_mlir_fixup.frontends.pytorch.exported import ExportedProgram
+
+    return ExportedProgram
 
 
 def load(request: Request) -> None:
@@ -45,7 +55,6 @@ def export(request: Request, onnx_path: Path) -> Export:
     with reported_as("PyTorch fails on the example inputs"):
         wanted = program.run(program.examples)
         again = program.run(program.examples)
-    with reported_as(f"PyTorch's exporter cannot write {request.path} as ONNX"):
-        program.export(onnx_path, [f"output_{index}" for index in range(len(wanted))])
+    notes += program.export(onnx_path, [f"output_{index}" for index in range(len(wanted))])
     notes += compare_export(onnx_path, program.examples, wanted, again)
     return Export(program.examples, notes)
