@@ -1,4 +1,4 @@
-"""Holds PyTorch expressions against their exports in onnxruntime, on values that the example does not show."""
+"""Holds PyTorch expressions against their exports in onnxruntime, on values unlike the example."""
 
 import numpy as np
 import onnx

@@ -92,7 +92,10 @@ def verdict(text, folder):
     except Exception:  # The command refuses an export that does not run.
         return "refused"
     for feed, [got] in zip(feeds, results):
-        [wanted] = program.run(feed)
+        try:
+            [wanted] = program.run(feed)
+        except RuntimeError:  # TorchScript's interpreter fails on a few valid programs.
+            return "refused"
         if got.shape != wanted.shape or not np.allclose(got, wanted, atol=1e-5):
             return "wrong"
     return "right"

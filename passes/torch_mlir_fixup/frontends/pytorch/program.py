@@ -73,4 +73,7 @@ def refuse_state(what: str) -> FixupError:
 
 
 def dropped_assertion(place: str) -> str:
-    return f"PyTorch's exporter drops the raise or assert {place}: the result is undefined for inputs that reach it"
+    return (
+        f"PyTorch's exporter drops the raise or assert {place}: "
+        "the result is undefined for inputs that reach it"
+    )

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
-
-import torch
 
 from torch_mlir_fixup.frontends.pytorch.internals import internal
 from torch_mlir_fixup.frontends.pytorch.rewrites.editing import blocks_in, nodes_in

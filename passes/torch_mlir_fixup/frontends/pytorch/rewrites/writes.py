@@ -28,7 +28,7 @@ def copy_written_inputs(graph: Any, block: Any) -> None:
 
 
 def copy_results_of_write(graph: Any, node: Any) -> None:
-    """In `y += 1; y.add_(1)` the second op takes a value that the exporter made itself, and is not seen to write."""
+    """In `y += 1; y.add_(1)`, the exporter misses the second write, whose target it has made itself."""
     for result in node.outputs() if written_inputs(node) else ():
         if result.type().kind() == "TensorType" and (uses := list(result.uses())):
             copy = _copy(graph, node, result)

@@ -32,7 +32,7 @@ def floor_divide(a: Value, b: Value) -> Value:
 
 
 def floor_divide_numbers(a: Value, b: Value) -> Value:
-    """Python's `//`. Where the signs differ, the dividend first moves away from 0. For sizes, that folds away."""
+    """Python's `//`. If the signs differ, the dividend first moves away from 0. For sizes, that folds."""
     a, b = promoted(a, b)
     if a.dtype.is_floating_point:
         return _floor_divide_floats(a, b)
