@@ -22,8 +22,6 @@ DIVISION = [
     "i % -3",
     "x + (x.size(0) - 7) // 2",
     "x.reshape(x.size(0) * 4 // 2, 2)",
-    "x + int((x.size(0) - 8) / 3)",
-    "x + int(x.size(0) * 2.25 * 0.7)",
 ]
 FUNCTIONS = [
     "x.log1p() * 1e9",
@@ -49,6 +47,8 @@ REDUCTIONS = [
     "F.max_pool1d(x.clamp(min=-9)[None], 2)",
 ]
 ONLY_SCRIPTED = [
+    "x + int((x.size(0) - 8) / 3)",
+    "x + int(x.size(0) * 2.25 * 0.7)",
     "i >> j.abs() * 9",
     "i.int() >> 2",
     "F.softplus(x, 2.0, 1.0)",
@@ -73,6 +73,9 @@ ONLY_SCRIPTED = [
     "x + x.size(0) ** -1",
 ]
 ONLY_EXPORTED = [
+    "x + torch.sym_int((x.size(0) - 8) / 3)",
+    "x + torch.sym_int(x.size(0) * 2.25 * 0.7)",
+    "x + x.size(0) * 0.5",
     "x.expm1() * 1e9",
     "torch.logaddexp(x, y)",
     "torch.logaddexp2(x, y)",
@@ -131,3 +134,9 @@ def test_warnings_are_heeded(warn):
         warn("This is slow")
         warn("torchvision is not installed")
     assert notes == ["PyTorch's exporter warns: This is slow"]
+
+
+def test_guards_on_sizes_are_noted(tmp_path):
+    [note] = exported(["x + 1 if x.size(0) % 2 else x"], tmp_path).review()
+    assert "does not check them" in note
+    assert "% 2" in note

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from random_writes import source, verdict
 from writing_programs import KEPT, LOST
 
 from support.running import floats, run_ort
@@ -43,3 +44,9 @@ def test_a_write_that_is_lost_is_refused(function, tmp_path):
     ):
         program.review()
     assert not export_is_right(program, tmp_path)
+
+
+def test_random_programs_are_right_or_refused(tmp_path):
+    verdicts = {seed: verdict(source(seed), tmp_path) for seed in range(60)}
+    assert [source(seed) for seed, found in verdicts.items() if found == "wrong"] == []
+    assert list(verdicts.values()).count("right") > 30

@@ -269,3 +269,36 @@ def test_a_pt2_keeps_its_signature(cli):
     done = cli("model.pt2", "-o", "model.onnx", "--check")
     assert done.returncode == 0, done.stderr
     assert Path("model.onnx").exists()
+
+
+class Same(nn.Module):
+    def forward(self, x):
+        return x
+
+
+@pytest.mark.parametrize("save", [scripted, exported])
+def test_a_model_that_returns_its_input(save, cli):
+    assert_equals_pytorch(
+        save(cli, Same(), SIGNS[0], "--input-shape", "x=?,4", "--to", "torch"), Same(), SIGNS
+    )
+
+
+class OwnTranslations(nn.Module):
+    def forward(self, x):
+        rows = x.size(0)
+        whole = (x * 4).long()
+        parts = [
+            x // 0.3,
+            x % 0.7,
+            (whole // 3).float(),
+            F.logsigmoid(x * 90),
+            x.roll(3, 0),
+            x.chunk(2, 1)[1],
+        ]
+        parts += [x.amax(1, True), x.argmin(1, True).float(), x.mean(1, True), whole.any(1, True).float()]
+        return torch.cat(parts, 1).clamp(max=50) + int(rows * 0.7)
+
+
+def test_our_translations_compile(cli):
+    done = scripted(cli, module := OwnTranslations(), SIGNS[0], "--input-shape", "x=?,4", "--to", "torch")
+    assert_equals_pytorch(done, module, [*SIGNS, {"x": floats(90, 4)}])

@@ -7,7 +7,7 @@ KEPT, LOST = [], []
 
 
 def kept(function):
-    """PyTorch's exporter gets this one right."""
+    """The export of this one is right."""
     KEPT.append(function)
     return function
 
@@ -269,7 +269,7 @@ def assignment_by_slice_and_indices(x):
     return y
 
 
-@lost
+@kept
 def yielded_under_another_name(x):
     a, b = x * 2, x * 3
     for _ in range(x.size(0)):
@@ -289,4 +289,63 @@ def through_an_item_of_a_list(x):
 def chain_on_a_view(x):
     y = (x * 2).t()
     y.add_(1).mul_(2)
+    return y
+
+
+@kept
+def to_the_result_of_a_write(x):
+    y = x * 2
+    if x.sum() < 0:
+        y += y * 0.5
+        y.add_(1)
+    return y
+
+
+@kept
+def yielded_by_its_own_name(x):
+    a, b = x * 2, x * 3
+    if x.sum() < 0:
+        b.mul_(2)
+        a = b
+    return a + b
+
+
+@kept
+def to_the_argument_after_a_read_in_a_loop(x):
+    total = x * 2
+    for _ in range(x.size(0)):
+        total = total + x
+        x.add_(1)
+    return total
+
+
+@kept
+def to_the_argument_after_an_assignment(x):
+    x[0] = 5.0
+    x.add_(1)
+    return x
+
+
+@kept
+def append_in_an_inner_loop(x):
+    rows = [x]
+    for _ in range(x.size(0)):
+        rows.append(x * 2)
+        for _ in range(x.size(0)):
+            rows.append(x * 3)
+    return torch.cat(rows)
+
+
+@kept
+def last_item_of_a_list(x):
+    rows = [x, x * 2]
+    if x.sum() < 0:
+        rows[-1] = x * 3
+    return torch.cat(rows)
+
+
+@kept
+def copy_of_a_row(x):
+    y = x * 2
+    y.copy_(x[0])
     return y

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ from torch_mlir_fixup.frontends.pytorch.tidying import tidy
 from torch_mlir_fixup.frontends.pytorch.translations import torch_export
 
 pytree = internal("torch.utils._pytree")
+# A size that is fixed, or equal to another, is so in the export's signature too.
+_IN_SIGNATURE = re.compile(r"L\S+\.size\(\)\[\d+\] == (L\S+\.size\(\)\[\d+\]|\d+)")
 _STATE = ("BUFFER_MUTATION", "PARAMETER_MUTATION")
 _NO_STATE = ("USER_OUTPUT", "USER_INPUT_MUTATION", "LOSS_OUTPUT", "TOKEN")
 
@@ -75,9 +78,20 @@ class ExportedProgram(Program):
             )
             if spec.kind.name in _STATE:
                 raise refuse_state(f"an in-place op writes to '{spec.target}'")
+        return self._dropped_checks(ops)
+
+    def _dropped_checks(self, ops: list[Any]) -> list[str]:
+        notes = []
         assertion = internal("torch:ops.aten._assert_async")
-        asserts = any(getattr(op, "overloadpacket", None) is assertion for op in ops)
-        return [dropped_assertion("of `torch._assert_async`")] if asserts else []
+        if any(getattr(op, "overloadpacket", None) is assertion for op in ops):
+            notes.append(dropped_assertion("of `torch._assert_async`"))
+        expect(hasattr(self._program, "_guards_code"), "lists the conditions on a program's sizes")
+        if conditions := [text for text in self._program._guards_code if not _IN_SIGNATURE.fullmatch(text)]:
+            notes.append(
+                "torch.export made the program only for sizes that meet its guards, "
+                f"and the result does not check them: {'; '.join(conditions)}"
+            )
+        return notes
 
     def run(self, feed: Feed) -> list[Array]:
         leaves = [_leaf(argument, feed) for argument in self._arguments]

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import onnx
 from onnx import GraphProto, NodeProto, TensorProto, helper
@@ -108,8 +107,7 @@ _MENDS: dict[str, Callable[[_Replacement], None]] = {
 }
 
 
-def mend_edges(path: Path) -> None:
-    model = onnx.load(path, load_external_data=False)
+def mend_edges(model: onnx.ModelProto) -> None:
     if not any(node.op_type in _MENDS for graph in _graphs(model.graph) for node in graph.node):
         return
     types = _types(model)
@@ -123,7 +121,16 @@ def mend_edges(path: Path) -> None:
                 del graph.node[position]
                 for added in reversed(new.nodes):
                     graph.node.insert(position, added)
-    onnx.save(model, path)
+
+
+def separate_results(model: onnx.ModelProto) -> None:
+    """onnxruntime cannot run a branch that yields one value twice."""
+    for graph in _graphs(model.graph):
+        names = [result.name for result in graph.output]
+        for position, name in enumerate(names):
+            if name in names[:position]:
+                graph.output[position].name = f"{name}/again_{position}"
+                graph.node.append(helper.make_node("Identity", [name], [graph.output[position].name]))
 
 
 def _has_no_edge(node: NodeProto, operand: onnx.TypeProto.Tensor | None) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 
 from torch_mlir_fixup.errors import FixupError
@@ -15,7 +16,7 @@ from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.frontends.pytorch.exporter_warnings import heeded
 from torch_mlir_fixup.frontends.pytorch.failures import reported_as
 from torch_mlir_fixup.frontends.pytorch.messages import Feed
-from torch_mlir_fixup.frontends.pytorch.onnx_edges import mend_edges
+from torch_mlir_fixup.frontends.pytorch.onnx_edges import mend_edges, separate_results
 
 
 class Program(ABC):
@@ -38,7 +39,10 @@ class Program(ABC):
         notes: list[str] = []
         with heeded(notes), reported_as("PyTorch's exporter cannot write the model as ONNX"):
             self.run_exporter(onnx_path, output_names)
-        mend_edges(onnx_path)
+        model = onnx.load(onnx_path, load_external_data=False)
+        mend_edges(model)
+        separate_results(model)
+        onnx.save(model, onnx_path)
         return notes
 
 

@@ -121,7 +121,8 @@ def add_product(addend: Value, a: Value, b: Value, beta: Value, alpha: Value) ->
     """With a `beta` of 0 the addend is not read, and is often uninitialised."""
     if beta.known != 0:
         return a.graph.stock(addend, a, b, beta, alpha)
-    return a.op("MatMul", b) * known(alpha)
+    factor: float = known(alpha)
+    return a.op("MatMul", b) * factor
 
 
 def linspace(start: Value, end: Value, steps: Value, *options: Any) -> Value:

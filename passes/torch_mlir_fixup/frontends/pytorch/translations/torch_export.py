@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from onnxscript import ir, opset18
 
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.frontends.pytorch.internals import internal
-from torch_mlir_fixup.frontends.pytorch.translations import division, functions, indexing, masks
+from torch_mlir_fixup.frontends.pytorch.translations import division, functions, indexing, masks, sizes
 from torch_mlir_fixup.frontends.pytorch.translations.values import ONNX_TYPES, Graph, Untranslatable, Value
 
 _TORCH_TYPES = {number: dtype for dtype, number in ONNX_TYPES.items()}
@@ -119,9 +118,13 @@ def _entry(name: str) -> tuple[Any, Callable[..., Any]]:
     return op, translate
 
 
-def _floor_divide_numbers(a: Any, b: Any) -> Any:
-    return division.floor_divide_numbers(*_ExportGraph("floordiv").wrap([a, b])).handle
+def _on_numbers(translation: Callable[..., Value]) -> Callable[..., Any]:
+    def translate(*args: Any) -> Any:
+        return translation(*_ExportGraph("a Python operator").wrap(args)).handle
+
+    return translate
 
 
 def table() -> dict[Any, Callable[..., Any]]:
-    return dict(map(_entry, _TRANSLATIONS)) | {operator.floordiv: _floor_divide_numbers}
+    on_numbers = {op: _on_numbers(translation) for op, translation in sizes.TRANSLATIONS.items()}
+    return dict(map(_entry, _TRANSLATIONS)) | on_numbers
