@@ -13,6 +13,7 @@ import numpy as np
 from torch_mlir_fixup.checking.feeds import Feed
 from torch_mlir_fixup.checking.runners import Outputs, RunFailure, open_session, run_session, try_run
 from torch_mlir_fixup.limits import CHECK_SECONDS_PER_RUN, LOADING_SECONDS
+from torch_mlir_fixup.onnx_io.classical import without_maps
 from torch_mlir_fixup.processes import ChildFailure, Worker
 
 _T = TypeVar("_T")
@@ -48,7 +49,7 @@ class OnnxOriginal:
         self._is_patient, self._slowest = is_patient, 0.0
         self._seconds: float = CHECK_SECONDS_PER_RUN if is_patient else _FIRST_SECONDS
         self._path, self._data_dir = folder / "original.onnx", data_dir
-        self._path.write_bytes(model.SerializeToString())
+        self._path.write_bytes(without_maps(model).SerializeToString())
         self._worker = Worker("onnxruntime")
 
     def run(self, feed: Feed) -> Outputs | RunFailure:

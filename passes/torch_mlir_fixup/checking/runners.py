@@ -79,11 +79,12 @@ def run_with_coverage(
     """The repaired model's results in onnxruntime, and the branches that no feed took."""
     import onnx
 
+    from torch_mlir_fixup.onnx_io.classical import without_maps
     from torch_mlir_fixup.onnx_io.exporter import save_onnx
     from torch_mlir_fixup.onnx_io.loading import nested_nodes
 
     save_onnx(repaired, path := folder / "repaired.onnx")
-    model = onnx.load(path, load_external_data=False)
+    model = without_maps(onnx.load(path, load_external_data=False))
     markers: dict[str, str] = {}
     for node in [node for node in nested_nodes(model.graph.node) if node.op_type == "If"]:
         for side in node.attribute:

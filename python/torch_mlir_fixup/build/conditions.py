@@ -45,7 +45,10 @@ def keep_error(condition: Tensor | bool, requirement: str) -> None:
 
 
 def check_data(condition: Tensor, requirement: str) -> None:
-    """As `keep_error`, for a caller that goes on safely either way. The check may then come late, or not at all."""
+    """As `keep_error`, for a caller that goes on safely either way.
+
+    The check may then come late, or not at all.
+    """
     trace = current()
     if always_holds(condition):
         return

@@ -19,8 +19,8 @@ from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, UNTYPED, TensorType, type_of
 
 _TORCH_INT64 = 4
-BROADCASTING = """Add Sub Mul Div Mod Pow Sum Mean Min Max Equal Less Greater LessOrEqual GreaterOrEqual And Or Xor
-    BitwiseAnd BitwiseOr BitwiseXor BitShift PRelu Where"""
+BROADCASTING = """Add Sub Mul Div Mod Pow Sum Mean Min Max Equal Less Greater LessOrEqual
+GreaterOrEqual And Or Xor BitwiseAnd BitwiseOr BitwiseXor BitShift PRelu Where"""
 # A tensor and one of its axes, counted from the end.
 Place = tuple[Tensor, int]
 

@@ -92,7 +92,7 @@ def windows_of(
 
 
 def _require_unshifted(padding: Size, least: int) -> None:
-    """With a stride that skips much, SAME padding comes out negative, and onnxruntime then shifts its windows."""
+    """A wide stride makes SAME padding negative, and onnxruntime then shifts its windows."""
     if isinstance(padding, int) and padding < least:
         refuse("its stride skips so much that onnxruntime shifts its windows", "give it explicit pads")
     require(padding >= least, "its stride skips so much that onnxruntime would shift its windows")

@@ -1,4 +1,4 @@
-"""The op that stands for a kernel of ours, from the decomposition that picks it until the function is written."""
+"""The op that stands for a kernel of ours until the function is written."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ KIND = f"{_DOMAIN}.Launch"
 
 @dataclass(frozen=True)
 class Launch:
-    """The op has `operands` tensors for the kernel, and then a scalar for each size of its result that is None."""
+    """The op has `operands` tensors for the kernel, then a scalar for each None in its result's shape."""
 
     kernel: object
     operands: int

@@ -84,7 +84,10 @@ class Parameters:
             raise FixupError(f"cannot write the archive of the weights: {error}") from None
 
     def save_one_by_one(self, path: Path) -> None:
-        """As a safetensors file of bytes. Unlike an archive, that needs only one constant in memory at a time."""
+        """As a safetensors file of bytes.
+
+        Unlike an archive, that needs only one constant in memory at a time.
+        """
         entries, end = {}, 0
         for constant, name in self.names.items():
             start, end = end, end + byte_size(constant.dtype, constant.shape)

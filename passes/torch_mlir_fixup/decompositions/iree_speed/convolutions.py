@@ -73,7 +73,10 @@ def require_fitting_channels(x: Tensor, weights: Tensor, group: int) -> None:
 
 
 def convolved(pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Window]) -> Tensor:
-    """With channels last. Integers are of 16 bits in `pixels`, of 8 or 16 in `weights`, and of 32 in the result."""
+    """With channels last.
+
+    Integers are of 16 bits in `pixels`, of 8 or 16 in `weights`, and of 32 in the result.
+    """
     filters, is_integer = weights.size(0), pixels.is_integer
     by_group = weights.split_axis(0, group, filters // group)
     by_group = by_group.transpose(0, *range(3, by_group.rank), 2, 1)

@@ -1,4 +1,7 @@
-"""Ops that move elements. IREE would gather them one by one, or copy their index arithmetic into each reader."""
+"""Ops that move elements.
+
+IREE would gather them one by one, or copy their index arithmetic into each reader.
+"""
 
 from __future__ import annotations
 

@@ -16,9 +16,9 @@ from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
 _BECAUSE = "a Conv is fastest with its channels last"
-ELEMENTWISE = """Abs Add And Cast Ceil Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish
-    IsNaN LeakyRelu Less LessOrEqual Log Max Min Mish Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu Sigmoid
-    Softplus Sqrt Sub Sum Tanh Where"""
+ELEMENTWISE = """Abs Add And Cast Ceil Div Elu Equal Erf Exp Floor Gelu Greater GreaterOrEqual
+HardSigmoid HardSwish IsNaN LeakyRelu Less LessOrEqual Log Max Min Mish Mul Neg Not Or Pow PRelu
+Reciprocal Relu Round Selu Sigmoid Softplus Sqrt Sub Sum Tanh Where"""
 
 
 class Transposed(NamedTuple):

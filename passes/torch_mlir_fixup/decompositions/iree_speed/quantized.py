@@ -205,4 +205,5 @@ def _zero_points(zeros: Tensor, columns: int, blocks: int, bits: int) -> Tensor:
     require(_has_elements(zeros, columns * length), "its zero points do not fit")
     places = np.arange(blocks) * bits
     holders = zeros.reshape(columns, length).take(places // 8, 1).to("si32")
-    return (holders / (2 ** (places % 8)) % 2**bits).to("f32")
+    levels: Tensor = holders / (2 ** (places % 8)) % 2**bits
+    return levels.to("f32")

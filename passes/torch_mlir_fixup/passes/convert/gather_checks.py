@@ -2,7 +2,8 @@
 
 What they guard is safe without them, so the kernels between need not wait for each one.
 
-assert(%a); ...; assert(%b); ...   =>   ...; %n = item(%a ? (%b ? 0 : 2) : 1); assert(%n != 1); assert(%n != 2)
+assert(%a); ...; assert(%b); ...
+    =>   ...; %n = item(%a ? (%b ? 0 : 2) : 1); assert(%n != 1); assert(%n != 2)
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Finds the sizes of inputs that cannot be 0, because the model then fails.
 
-A 0 in the target of a Reshape copies another size. So as long as a batch may be empty, the analysis loses track
-of which sizes are equal, and every layer after it must be ready to broadcast.
+A 0 in the target of a Reshape copies another size. So as long as a batch may be empty, the analysis loses
+track of which sizes are equal, and every layer after it must be ready to broadcast.
 """
 
 from __future__ import annotations

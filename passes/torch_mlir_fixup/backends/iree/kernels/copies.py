@@ -104,7 +104,10 @@ class Concatenate(Mover):
 
 @dataclass(frozen=True)
 class PadWithZeros(Mover):
-    """The axes behind those of `befores` keep their size. What is missing at the end follows from the result."""
+    """The axes behind those of `befores` keep their size.
+
+    What is missing at the end follows from the result.
+    """
 
     befores: tuple[int, ...]
 

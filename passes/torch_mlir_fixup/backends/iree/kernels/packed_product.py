@@ -18,7 +18,9 @@ _PREFETCHED_WORDS = 256
 
 @dataclass(frozen=True)
 class PackedProduct(StagedProduct):
-    """[..., depth] times [panels, words, width, 4] is [..., columns]. A word holds the next weights of one column.
+    """[..., depth] times [panels, words, width, 4] is [..., columns].
+
+    A word holds the next weights of one column.
 
     The scales, and the zero points if there are any, are [panels, blocks, width]. The depth is a whole number
     of blocks.

@@ -55,7 +55,9 @@ def as_float(weights: Value) -> Value:
 def plus_pairs(machine: Machine, total: Value, pair: Value, weights: Value) -> Value:
     """Each lane gains the products of two neighbouring weights with the two integers of 16 bits in `pair`."""
     if not machine.pair_lanes:
-        even, odd = (weights.lanes_at(range(first, weights.lanes, 2)).convert("extsi", "i32") for first in (0, 1))
+        even, odd = (
+            weights.lanes_at(range(first, weights.lanes, 2)).convert("extsi", "i32") for first in (0, 1)
+        )
         return total + (even * ((pair << 16) >> 16) + odd * (pair >> 16))
     lanes = machine.pair_lanes
     factors, type = pair.spread(lanes).reinterpreted(vector(2 * lanes, "i16")), vector(lanes, "i32")

@@ -105,7 +105,9 @@ class WeightProduct(Kernel):
             panel = weights.load(place, width)
             items = [source[start + shift + depth] for start in starts]
             if self.is_integer:
-                return [tiles.plus_pairs(self.machine, total, item, panel) for total, item in zip(sums, items)]
+                return [
+                    tiles.plus_pairs(self.machine, total, item, panel) for total, item in zip(sums, items)
+                ]
             panel = tiles.as_float(panel)
             return [total.plus_product(item, panel) for total, item in zip(sums, items)]
 
