@@ -38,7 +38,11 @@ _FOR_A_CPU = "only in a `.vmfb` for a CPU"
 
 WEIGHT_LAYOUT = _set("iree_speed", "weights", _FOR_A_CPU)
 
-SPEED = _set("iree_speed", "layouts quantized products convolutions pools rows copies", _FOR_A_CPU)
+SPEED = _set(
+    "iree_speed",
+    "layouts quantized grouped_attention attention products convolutions pools rows copies",
+    _FOR_A_CPU,
+)
 
 LAST_FOR_SPEED = _set("iree_speed", "transposes", _FOR_A_CPU, comes_last=True)
 

@@ -42,7 +42,7 @@ def _dim_of(size: Size) -> Dim:
     return dim
 
 
-def _stretched(x: Tensor, sizes: Sequence[Size], everywhere: bool = False) -> Tensor:
+def stretched(x: Tensor, sizes: Sequence[Size], everywhere: bool = False) -> Tensor:
     """A size that is statically 1 stays so, unless it is to be stretched `everywhere`."""
     own = x.shape
     wanted = sizes[len(sizes) - x.rank :]
@@ -65,7 +65,7 @@ def broadcast(*operands: Tensor, **attrs: Any) -> Tensor:
     require(len({x.dims for x in operands if x.rank}) > 1, "its operands have one shape")
     require(all(x.dtype in TO_NUMPY for x in operands), "it has a rare element type")
     sizes = broadcast_shape(list(operands))
-    wide = [_stretched(x, sizes) for x in operands]
+    wide = [stretched(x, sizes) for x in operands]
     require(any(map(operator.is_not, wide, operands)), "no dynamic size of it can be a 1 that is stretched")
     return Tensor(current().build.onnx(op_name(), *(x.value for x in wide), **attrs))
 
@@ -75,7 +75,7 @@ def expand(x: Tensor, target: Tensor) -> Tensor:
     require(not x.is_static and x.dtype in TO_NUMPY and target.is_static, "its operand is static")
     x = x[(None,) * ((target.static_size(0) or 0) - x.rank)]
     given = [1] * (x.rank - len(list(target))) + numbers(target)
-    return _stretched(x, list(map(broadcast_with, x.shape, given)), everywhere=True)
+    return stretched(x, list(map(broadcast_with, x.shape, given)), everywhere=True)
 
 
 @decomposes("Concat", because=_BECAUSE, name="copy-kernels")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from torch_mlir_fixup.backends.iree.kernels.attention import Attention
 from torch_mlir_fixup.backends.iree.kernels.matrix_product import MatrixProduct
 from torch_mlir_fixup.backends.iree.kernels.weight_product import WeightProduct
 from torch_mlir_fixup.backends.iree.kernels.windows import ChannelWindows
@@ -59,22 +60,22 @@ def matrix_product(a: Tensor, b: Tensor) -> Tensor:
     keep_error(a.size(-1) == b.size(-2), "its operands must agree in the size that is summed over")
     sizes = [*broadcast_shape([a, b], last_axis=-3), a.size(-2), b.size(-1)]
     rank = len(sizes)
-    left, right = _in_place(a, rank), _in_place(b, rank)
+    left, right = in_place(a, rank), in_place(b, rank)
     if rank - 1 not in right.order[-2:]:
-        right = _as_it_is(b, rank)
+        right = as_it_is(b, rank)
     if right.order[-1] != rank - 1 and left.order[-1] != rank - 1:
-        left = _as_it_is(a, rank)
+        left = as_it_is(a, rank)
     kernel = MatrixProduct(machine(), left.order, right.order, tuple(range(rank)))
     return launch(kernel, [left.source, right.source], sizes)
 
 
-def _as_it_is(x: Tensor, rank: int) -> Transposed:
+def as_it_is(x: Tensor, rank: int) -> Transposed:
     return Transposed(x[(None,) * (rank - x.rank)], tuple(range(rank)))
 
 
-def _in_place(x: Tensor, rank: int) -> Transposed:
+def in_place(x: Tensor, rank: int) -> Transposed:
     found = _behind_a_transpose(x) if x.rank == rank else None
-    return found or _as_it_is(x, rank)
+    return found or as_it_is(x, rank)
 
 
 def _behind_a_transpose(x: Tensor) -> Transposed | None:
@@ -103,7 +104,7 @@ def _last_two_swapped(rank: int) -> tuple[int, ...]:
 @decomposes("Transpose", because="a kernel can write its result in that order", name="fused-result")
 def transposed_result(x: Tensor, *, perm: tuple[int, ...] = ()) -> Tensor:
     found = launched_alone(x)
-    if not found or not isinstance(found.kernel, MatrixProduct):
+    if not found or not isinstance(found.kernel, MatrixProduct | Attention):
         decline("no product gives its operand")
     require(perm and perm[-1] == x.rank - 1, "it moves the columns")
     order = tuple(perm.index(axis) for axis in found.kernel.result_order)

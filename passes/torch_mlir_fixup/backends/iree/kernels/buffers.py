@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from torch_mlir_fixup.backends.iree.kernels.code import Code, Index, Value, maximum, vector
+from torch_mlir_fixup.backends.iree.kernels.code import Code, Index, Value, joined, maximum, vector
 
 
 class Buffer:
@@ -31,6 +31,10 @@ class Buffer:
     def load(self, index: Index, lanes: int) -> Value:
         type = vector(lanes, self.element)
         return self._code.op(f"vector.load {self._at(index)} : {self._memref.type}, {type}", type)
+
+    def gather(self, indices: Sequence[Index]) -> Value:
+        type = vector(len(indices), self.element)
+        return self._code.op(f"vector.from_elements {joined([self[at] for at in indices])} : {type}", type)
 
     def load_some(self, index: Index, lanes: int, count: Value, filler: float = 0) -> Value:
         """Reads only the first `count` lanes, if those are fewer."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from torch_mlir_fixup.build.arrays import arange, concat, full, number, where
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import always_holds, check_data, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, op, product
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import Condition, all_of, any_of
 
@@ -25,11 +25,10 @@ class Step:
 
 
 def step_of(
-    query: Tensor, key: Tensor, past: Tensor | None, last_positions: Tensor, total_length: Tensor
+    batch: Size, length: Size, added: Size, past: Tensor | None, last_positions: Tensor, total_length: Tensor
 ) -> Step:
-    """A layer that borrows another's cache has no new keys."""
-    batch, _, length, _ = query.shape
-    added, past_length = key.size(2), 0 if past is None else past.size(2)
+    """`length` counts the queries and `added` the new keys. A layer that borrows another's cache has none."""
+    past_length = 0 if past is None else past.size(2)
     keep_error(product(total_length.shape) == 1, "its total length must be one number")
     keep_error(product(last_positions.shape) == batch, "it must have a length for each row")
     total = number(total_length)
@@ -46,10 +45,9 @@ def step_of(
     ends = last_positions.reshape(batch, 1).to("si64") + 1
     # A first prompt starts at 0 in every row, and may end early.
     starts = ends - where(is_prompt, ends, length)
-    # The layers of a model can share what these two checks compute from data.
-    keep_error((ends > 0) & (starts >= 0), "its lengths must include its queries")
-    keep_error(number(ends.max()) <= capacity, "its lengths must lie within its cache")
-    kept = starts if key.dims[2] == query.dims[2] else where(added == 0, ends, starts)
+    check_data((ends > 0) & (starts >= 0), "its lengths must include its queries")
+    check_data(ends <= capacity, "its lengths must lie within its cache")
+    kept = starts if always_holds(added == length) else where(added == 0, ends, starts)
     return Step(total, capacity, is_prompt, kept, ends, starts + arange(length))
 
 

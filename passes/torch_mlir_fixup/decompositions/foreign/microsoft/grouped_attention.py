@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, resized, split, where
-from torch_mlir_fixup.build.conditions import decline, keep_error
-from torch_mlir_fixup.build.tensors import Tensor, tensor
+from torch_mlir_fixup.build.conditions import check_data, decline, keep_error
+from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.cache import Step, appended, step_of
 from torch_mlir_fixup.decompositions.foreign.microsoft.heads import (
@@ -63,14 +63,12 @@ def group_query_attention(
     smooth_softmax: int = 0,
     **rare: Any,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    for name, given in rare.items():
-        # The epsilons are for operands that this function does not take.
-        require(_UNUSED.get(name) == given or name.endswith("norm_epsilon"), f"it has the attribute '{name}'")
+    require_usual_attributes(rare)
     require(causal == 1 or (causal, local_window_size) == (0, -1), "it has a window, and is not causal")
     require(local_window_size != 0, "its window is empty")
     query, key, value = grouped_heads(query, key, value, num_heads, kv_num_heads)
-    past_key, past_value = checked_past(past_key, past_value, key)
-    step = step_of(query, key, past_key, last_positions, total_length)
+    past_key, past_value = checked_past(past_key, past_value, key.size(0), kv_num_heads, key.size(3))
+    step = step_of(query.size(0), query.size(2), key.size(2), past_key, last_positions, total_length)
     if do_rotary == 1:
         query, key = rotated_in_step(query, key, cos, sin, positions, step, rotary_interleaved == 1)
     key, value = appended(past_key, key, step), appended(past_value, value, step)
@@ -90,6 +88,12 @@ def group_query_attention(
     if is_tiled and (attention_bias is not None or local_window_size > 0):
         weights = op.Where((scores <= LOWEST) & (step.total > 1), 0.0, weights)
     return _weighted(weights.to(value.dtype), value), key, value
+
+
+def require_usual_attributes(rare: dict[str, Any]) -> None:
+    for name, given in rare.items():
+        # The epsilons are for operands that no decomposition takes.
+        require(_UNUSED.get(name) == given or name.endswith("norm_epsilon"), f"it has the attribute '{name}'")
 
 
 def grouped_heads(
@@ -112,14 +116,31 @@ def grouped_heads(
 
 
 def checked_past(
-    key: Tensor | None, value: Tensor | None, new: Tensor
+    key: Tensor | None, value: Tensor | None, batch: Size, groups: int, width: Size
 ) -> tuple[Tensor | None, Tensor | None]:
     if key is None or value is None:
         require(key is value, "it has only one half of a past")
         return None, None
     require_rank(key, "past", 4)
-    sizes = new.size(0), new.size(1), key.size(2), new.size(3)
+    sizes = batch, groups, key.size(2), width
     return with_shape(key, "past keys", *sizes), with_shape(value, "past values", *sizes)
+
+
+def check_rotary_tables(
+    cos: Tensor | None, sin: Tensor | None, width: Size, step: Step
+) -> tuple[Tensor, Tensor]:
+    if cos is None or sin is None:
+        decline("it has do_rotary, and no tables")
+    require_rank(cos, "table of cosines", 2)
+    rows, pairs = cos.shape
+    sin = with_shape(sin, "table of sines", rows, pairs)
+    keep_error(
+        all_of(width % 16 == 0, pairs % 8 == 0, 2 * pairs <= width),
+        "its heads and rotary tables must have a multiple of 8 pairs, and the tables no more than the heads",
+    )
+    keep_error(step.total <= rows, "its lengths must lie within its rotary tables")
+    check_data(step.ends <= rows, "its lengths must lie within its rotary tables")
+    return cos, sin
 
 
 def rotated_in_step(
@@ -131,16 +152,7 @@ def rotated_in_step(
     step: Step,
     is_interleaved: bool,
 ) -> tuple[Tensor, Tensor]:
-    if cos is None or sin is None:
-        decline("it has do_rotary, and no tables")
-    require_rank(cos, "table of cosines", 2)
-    (rows, pairs), width = cos.shape, query.size(3)
-    sin = with_shape(sin, "table of sines", rows, pairs)
-    keep_error(
-        all_of(width % 16 == 0, pairs % 8 == 0, 2 * pairs <= width),
-        "its heads and rotary tables must have a multiple of 8 pairs, and the tables no more than the heads",
-    )
-    keep_error((step.ends <= rows) & (step.total <= rows), "its lengths must lie within its rotary tables")
+    cos, sin = check_rotary_tables(cos, sin, query.size(3), step)
     cos, sin = angles_at(step.own if positions is None else _given_positions(positions, step), cos, sin)
     query = rotated(query, cos, sin, is_interleaved)
     if key.dims[2] == 0:
