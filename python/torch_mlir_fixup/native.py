@@ -16,11 +16,14 @@ _NAME = re.compile(r'loc\((?:callsite\(|fused\[)*"((?:[^"\\]|\\.)*)"(?!:)')
 
 
 class NativeFailure(FixupError):
-    """`reason` is the first error, which is the innermost; `node` is the name of its op, if it has one."""
+    """`reason` is the first error, which is the innermost; `node` is the name of its op, if it has one.
 
-    def __init__(self, pipeline: str, reason: str, node: str = "") -> None:
+    `place` is its location as the tool prints it, such as FILE:LINE:COLUMN.
+    """
+
+    def __init__(self, pipeline: str, reason: str, node: str = "", place: str = "") -> None:
         super().__init__(f"{pipeline} failed" + (f" at node '{node}'" if node else "") + f": {reason}")
-        self.reason, self.node = reason, node
+        self.reason, self.node, self.place = reason, node, place
 
 
 def opt_path() -> str:
@@ -64,7 +67,7 @@ def failure_of(pipeline: str, tool: str, stderr: bytes, status: int) -> NativeFa
     # The rest of the line prints the whole op.
     reason = re.sub(r'^loc\(.*?\): |: %\S+ = ".*', "", error[2])
     reason = reason.replace("torch.operator", operator[1]) if operator else reason
-    return NativeFailure(pipeline, reason[:MAX_MESSAGE_LENGTH], unescaped(node[1]) if node else "")
+    return NativeFailure(pipeline, reason[:MAX_MESSAGE_LENGTH], unescaped(node[1]) if node else "", error[1])
 
 
 def unescaped(text: str) -> str:

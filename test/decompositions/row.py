@@ -83,3 +83,11 @@ def one(op, inputs, results=1, constants=""):
     return (
         f"({signature}) => ({names}) {f'<{constants}>' if constants else ''} {{{names} = {op} ({operands})}}"
     )
+
+
+def graph(inputs, body, constants=""):
+    """The text of a graph whose outputs are the results with a name that starts with y. `;` ends a node."""
+    results = [line.partition("=")[0] for line in body.replace(";", "\n").splitlines()]
+    names = [name.strip() for result in results for name in result.split(",") if name.strip().startswith("y")]
+    initializers = f"<{constants}>" if constants else ""
+    return f"({inputs}) => ({', '.join(names)}) {initializers} {{{body.replace(';', ' ')}}}"

@@ -9,17 +9,24 @@ import pytest
 from decompositions import table
 from support.oracle import ask_onnxruntime
 from support.running import CompileError, assert_same, compile_and_run, lower, run_iree, to_mlir
+from torch_mlir_fixup import targets
+from torch_mlir_fixup.backends.iree.flags import processor_of
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes import Report
+from torch_mlir_fixup.passes.framework.options import checked_options
+from torch_mlir_fixup.passes.framework.runner import Runner
+from torch_mlir_fixup.passes.framework.stages import PIPELINE
+from torch_mlir_fixup.passes.framework.unit import Unit
 
 FOLDER = Path(sets.__file__).parent
 FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
 ROWS = [row for file in FILES for row in file.ROWS]
 FOR_SPEED = {decomposition.name for decomposition in members(sets.FOR_SPEED)}
-# The pipeline does not run these: the first is for other targets, and the rest only have a flag.
-TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape"}
+# The pipeline does not run the first three, and the last changes the kind of an output.
+TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape", "zip-map"}
 # No row shows these defects. The first is an assertion that IREE drops and other backends keep. The second
 # shows in ONNX's node tests `unpack_ternary`, and the third in the Piper voices.
 NO_SMALL_REPRODUCER = {"reciprocal", "vector-division", "difference-of-views"}
@@ -67,11 +74,26 @@ def test_equals_onnxruntime(row):
     assert row.name in {decision.rewrite for decision in report.decisions}, report.declined
 
 
+@rows(lambda row: row.for_iree and not row.declines)
+@pytest.mark.parametrize("cpu", ["host", pytest.param("x86-64-v3", marks=pytest.mark.long)])
+def test_a_kernel_does_with_other_vectors_and_two_threads(row, cpu):
+    flags = [f"--iree-llvmcpu-target-cpu={cpu}"]
+    if obstacle := processor_of(flags).why_not_here():
+        pytest.skip(obstacle)
+    verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds, 2, flags))
+    assert verdict == "equal", details
+
+
 @rows(lambda row: row.declines)
-def test_declines(row):
-    to_mlir(row.model(), report := Report(), for_iree=row.for_iree)
+def test_declines(row, monkeypatch):
+    # The report forgets a reason once another decomposition takes the node.
+    reasons = []
+    monkeypatch.setattr(Unit, "note_decline", lambda unit, node, name, why: reasons.append((name, why)))
+    target = targets.iree_module(processor_of([])) if row.for_iree else targets.mlir()
+    runner = Runner(PIPELINE, checked_options(PIPELINE, {}), target)
+    runner.run(import_program(row.model(), Path()), report := Report())
     assert row.name not in {decision.rewrite for decision in report.decisions}
-    assert row.declines in " ".join(entry.reason for entry in report.declined if entry.rewrite == row.name)
+    assert row.declines in " ".join(why for name, why in reasons if name == row.name)
 
 
 @pytest.mark.long
@@ -82,7 +104,9 @@ def test_upstream_still_needs_it(row):
 
 
 def test_every_decomposition_is_in_the_table():
-    names = {decomposition.name for decomposition in members(sets.ALL)} - TESTED_ELSEWHERE
+    names = {
+        decomposition.name for decomposition in members(sets.ALL) if not decomposition.is_guard
+    } - TESTED_ELSEWHERE
     assert names == {row.name for row in ROWS if not row.declines}
     assert names - FOR_SPEED - NO_SMALL_REPRODUCER == {row.name for row in ROWS if row.upstream}
 

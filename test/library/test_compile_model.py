@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import pytest
 
 from support.models import CHECKED, PLAIN_IF, UNREPAIRABLE
 from support.running import command, floats, parse
-from torch_mlir_fixup.backends.iree import compiling, registers, tool
+from torch_mlir_fixup.backends.iree import dispatches, registers, tool
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError, Refusal, UpstreamChanged
 from torch_mlir_fixup.runtime import InferenceSession
@@ -120,7 +121,8 @@ def test_a_gpu_gets_no_rewrite_for_a_cpu():
 @pytest.mark.parametrize(
     ("module", "name", "changed"),
     [
-        (compiling, "_WORKLOAD", compiling.re.compile(b"another_op")),
+        (dispatches, "_WORKLOAD", re.compile("another_op")),
+        (dispatches, "_LAYOUT", re.compile("another_op")),
         (registers, "_ANNOTATE", "builtin.module(no-such-pass)"),
         (registers, "_ANNOTATE", "builtin.module()"),
     ],

@@ -11,10 +11,10 @@ import pytest
 
 from decompositions.table.reductions import COUNT
 from support.models import CHECKED
-from support.running import command, floats, parse, to_mlir
-from torch_mlir_fixup.backends.iree import compiling
+from support.running import command, floats, parse, run_module
+from torch_mlir_fixup.backends.iree import compiling, dispatches
 from torch_mlir_fixup.backends.iree.flags import all_flags
-from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.compiler import job
 
 DOUBLES = "main (double[2] x) => (double[2] y) {y = Add(x, x)}"
 FOREIGN = """<ir_version: 10, opset_import: ["": 17, "com.example": 1]>
@@ -75,12 +75,31 @@ def test_bad_flags_write_nothing(flags, message, cli, save):
     assert not list(Path().glob("m.*"))
 
 
-def test_a_failure_of_iree_names_the_node(cli, save):
+def counting(cli, save):
     model = parse(f"main {COUNT}")
     model.graph.node[-1].name = "the sum"
-    error = cli(save(model), "-o", "m.vmfb", "--skip", "generated-operand").stderr
+    return cli(save(model), "-o", "m.vmfb", "--skip", "generated-operand")
+
+
+def test_the_nodes_of_a_kernel_that_iree_rejects_are_compiled_apart(cli, save):
+    done = counting(cli, save)
+    assert (done.returncode, "of that kernel are compiled apart" in done.stderr) == (0, True)
+    assert run_module("m.vmfb", [[floats(5)]]) == [[5]]
+
+
+def test_a_failure_of_iree_names_the_node_and_the_sizes_to_fix(cli, save, monkeypatch):
+    monkeypatch.setattr(job, "MAX_PLAINER_ATTEMPTS", 0)
+    error = counting(cli, save).stderr
     assert "iree-compile failed at node 'the sum'" in error
+    assert "--input-shape x=SIZE" in error
     assert ".mlir" not in error
+
+
+def test_a_kernel_that_the_runtime_would_not_load_is_no_success(cli, save, monkeypatch):
+    monkeypatch.setitem(dispatches._LIMITS, "bindings", 1)
+    done = cli(save(DOUBLES), "-o", "m.vmfb")
+    assert (done.returncode, "the runtime at most 1" in done.stderr) == (1, True)
+    assert not Path("m.vmfb").exists()
 
 
 def test_without_iree_it_names_the_extra(cli, save, monkeypatch):
@@ -118,37 +137,11 @@ def test_externalised_weights_are_checked_and_run(cli, save):
     np.testing.assert_allclose(np.load("y.npy"), x @ floats(20, 30) + floats(30), atol=1e-4)
 
 
-def test_the_input_of_a_product_is_not_copied_for_each_panel_of_its_weights(cli, save):
-    model = parse("""main (float[N,4,T,64] x) => (float[N,T,512] y) <int64[3] merged = {0, 0, 256}> {
-        t = Transpose <perm = [0, 2, 1, 3]> (x) r = Reshape(t, merged) y = MatMul(r, w)}""")
-    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(256, 512), "w"))
-    done = cli(save(model), "-o", "m.vmfb", "--iree-hal-dump-executable-sources-to=kernels")
+def test_the_kernels_sources_go_where_the_user_asks(cli, save):
+    done = cli(save(weighted()), "-o", "m.vmfb", "--iree-hal-dump-executable-sources-to=kernels")
     assert done.returncode == 0, done.stderr
-    kernels = "".join(path.read_text() for path in Path("kernels").iterdir())
-    assert "readonly:tensor<32x256x16xf32>" in kernels
-    assert "writeonly:tensor<32x?x" not in kernels
-
-
-def test_a_conv_that_keeps_its_size_computes_no_other():
-    model = parse("main (float[1,8,T] x, float[8,8,3] w) => (y) {y = Conv <pads = [1, 1]> (x, w)}")
-    mlir = to_mlir(model, for_iree=True)
-    assert "onnx.MatMul" in mlir
-    assert "aten.add.int" not in mlir
-
-
-def test_a_rewrite_for_speed_that_iree_rejects_is_left_out(cli, save, monkeypatch):
-    compile_module, attempts = compiling.compile_module, []
-
-    def reject_the_first(*args):
-        attempts.append(args)
-        if len(attempts) == 1:
-            raise NativeFailure("iree-compile", "no")
-        return compile_module(*args)
-
-    monkeypatch.setattr(compiling, "compile_module", reject_the_first)
-    done = cli(save("m (float[1,2,3] x) => (y) {y = GlobalMaxPool(x)}"), "-o", "m.vmfb", "--report", "r.json")
-    assert (done.returncode, "without the rewrites for speed" in done.stderr) == (0, True)
-    assert json.loads(Path("r.json").read_text())["decisions"] == []
+    # The bias is added on the way out, and the weights need no kernel to lay them out.
+    assert [path.name for path in Path("kernels").iterdir()] == ["module_fixup_WeightProduct_0.mlir"]
 
 
 def test_a_register_that_stays_overwritten_is_a_warning_even_when_quiet(cli, save, monkeypatch):

@@ -40,7 +40,8 @@ WEIGHT_LAYOUT = _set("iree_speed", "weights", _FOR_A_CPU)
 
 SPEED = _set(
     "iree_speed",
-    "layouts quantized grouped_attention attention products convolutions pools rows copies",
+    """layouts quantized grouped_attention attention products convolutions pools recurrent suppression rows
+    copies""",
     _FOR_A_CPU,
 )
 

@@ -43,7 +43,8 @@ class Arguments:
 
     def results(self, returned: Any) -> list[Array]:
         """IREE may return an argument, or one buffer twice. The caller may write to each result alone."""
-        arrays = [_array(returned.get_as_object(index, rt.HalBufferView)) for index in range(len(returned))]
+        views = [returned.get_as_object(index, rt.HalBufferView) for index in range(len(returned))]
+        arrays = [_array(view, self._device) for view in views]
         spans = [(_address(raw), raw.nbytes, -1) for raw, _ in self._lent]
         spans += [(_address(array), array.nbytes, index) for index, array in enumerate(arrays) if array.size]
         end_so_far, owner = 0, -1
@@ -67,10 +68,20 @@ def _element_type(dtype: np.dtype[Any]) -> Any:
     return element_type
 
 
-def _array(view: Any) -> Array:
+class _Memory:
+    """The bytes of a result. Under the threaded driver, it crashes to free them after their device."""
+
+    def __init__(self, view: Any, device: Any) -> None:
+        self._bytes, self._device = view.map().asarray([view.byte_length], np.dtype(np.uint8)), device
+        self.__array_interface__ = self._bytes.__array_interface__
+
+    def __del__(self) -> None:
+        self._bytes = None
+
+
+def _array(view: Any, device: Any) -> Array:
     dtype = np.dtype(rt.HalElementType.map_to_dtype(view.element_type))
     # An empty buffer cannot be mapped.
     if 0 in view.shape:
         return np.zeros(view.shape, dtype)
-    array: Array = view.map().asarray(view.shape, dtype)
-    return array
+    return np.asarray(_Memory(view, device)).view(dtype).reshape(view.shape)

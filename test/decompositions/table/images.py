@@ -39,14 +39,14 @@ ROWS = [
     Row("max-pool", one(f'MaxPool <{SQUARE}, auto_pad = "SAME_LOWER">', IMAGE), "wrong", runs=SMALL),
     Row("max-pool", one(f"MaxPool <{WINDOW}, ceil_mode = 1, pads = [0, 1, 2, 1]>", IMAGE, 2), runs=SMALL),
     Row("max-pool", one(f"MaxPool <{WINDOW}, dilations = [1, 2]>", "uint8[N,2,H,W] x"), runs=SIZES),
-    Row("max-pool", one(f"MaxPool <{WINDOW}>", IMAGE), declines="plain form"),
+    Row("max-pool", one(f"MaxPool <{WINDOW}>", "float[N,2,7,8] x"), declines="plain form"),
     Row("average-pool", one(f'AveragePool <{SQUARE}, auto_pad = "SAME_UPPER">', IMAGE), "wrong", runs=SMALL),
     Row(
         "average-pool",
         one(f"AveragePool <{WINDOW}, ceil_mode = 1, count_include_pad = 1, pads = [1, 0, 0, 1]>", IMAGE),
         runs=SIZES,
     ),
-    Row("average-pool", one(f"AveragePool <{WINDOW}>", IMAGE), declines="plain form"),
+    Row("average-pool", one(f"AveragePool <{WINDOW}>", "float[N,2,7,8] x"), declines="plain form"),
     Row("lp-pool", one(f"LpPool <{WINDOW}, p = 3>", IMAGE), "rejected", runs=SIZES),
     Row(
         "max-unpool",

@@ -13,8 +13,6 @@ AXES = [{"axes": [0, -1]}, {"axes": [1, 0], "N": 1}, {"axes": [2, 1], "N": 4}]
 NORM = "float[N,3,H,W] x, float[3] SCALE, float[3] B"
 
 ROWS = [
-    Row("half-precision-sum", reduce("Mean", "float16[3,9000]", [1]), "wrong", opset=18, tolerance=2e-5),
-    Row("half-precision-sum", reduce("Mean", "float[N,2]", [1]), declines="not of 16-bit", opset=18),
     Row("reduction", reduce("Prod", "float[N,M,3]", [0, 2]), "rejected", opset=18),
     Row("reduction", reduce("Max", "float[N,2,2]", [-1, 0]), opset=18),
     Row(

@@ -61,7 +61,13 @@ def check_limits(folder: Path) -> None:
 
 def blamed(failure: NativeFailure, folder: Path) -> NativeFailure:
     """The failure, with the nodes of its kernel if it has one."""
-    fused = [nodes for nodes in map(_nodes_in, _sources(folder)) if failure.node in nodes]
-    if not fused:
+    # Once IREE has dumped a kernel, its errors point into that file.
+    place = re.search(r"([^/\\]+\.mlir):(\d+)", failure.place)
+    if not place or not (path := folder / place[1]).exists():
         return failure
-    return RejectedKernel(failure.reason, failure.node, set().union(*fused))
+    source = path.read_text(errors="replace")
+    # The last location is that of the whole kernel, which is its root's.
+    names = _NODE.findall(source.splitlines()[int(place[2]) - 1]) or _NODE.findall(source)[-1:]
+    if not names:
+        return failure
+    return RejectedKernel(failure.reason, unescaped(names[0]), _nodes_in(source))

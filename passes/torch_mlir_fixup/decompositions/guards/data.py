@@ -8,8 +8,8 @@ from torch_mlir_fixup.build.arrays import maximum
 from torch_mlir_fixup.build.conditions import check_data, keep_error
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Size, Tensor, is_never_negative, op, product, vector
+from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions.framework.registry import guards
-from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 
 _OUT_OF_RANGE = "an index is out of range"
 
@@ -48,6 +48,6 @@ def divisor(a: Tensor, b: Tensor, **_: Any) -> list[Tensor]:
     check_data(b > 0 if is_never_negative(b) else b != 0, "it divides an integer by 0")
     if is_never_negative(b) or b.dtype.startswith("ui"):
         return [a, maximum(b, 1)]
-    # The processor traps on the one quotient that does not fit. Divided by 1, it wraps as the others do.
-    overflows = (b == -1) & (a == INTEGER_RANGES[a.dtype][0])
-    return [a, op.Where((b == 0) | overflows, 1, b)]
+    # The processor traps on the one quotient by -1 that does not fit. A product wraps, as other integers do.
+    dividend = a * op.Where(b == -1, b, 1) if op_name() == "Div" else a
+    return [dividend, op.Where((b == 0) | (b == -1), 1, b)]

@@ -15,7 +15,7 @@ from torch_mlir_fixup.build.stretching import broadcast_shape
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, require
-from torch_mlir_fixup.decompositions.iree_speed.copies import stretched
+from torch_mlir_fixup.decompositions.iree_speed.copies import dim_of, stretched
 from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine, require_floats
 from torch_mlir_fixup.decompositions.iree_speed.layouts import Transposed
 from torch_mlir_fixup.decompositions.iree_speed.products import as_it_is, in_place
@@ -52,13 +52,17 @@ def attention(weights: Tensor, value: Tensor) -> Tensor:
         decline("the width of its heads is dynamic")
     require(_dims(key)[-1] == depth, "its keys may not fit its queries")
     keep_error(weights.size(-1) == value.size(-2), "its operands must agree in the size that is summed over")
-    broadcast_shape([weights, value], last_axis=-3)
-    require(Tensor(current().node.results[0]).dims[:-1] == weights.dims[:-1], "its weights may be stretched")
+    sizes, dims = level.shape, level.dims
+    whole = [*broadcast_shape([weights, value], last_axis=-3), *sizes[-2:]]
+    if level.dims == weights.dims:
+        sizes, dims = whole, tuple(map(dim_of, whole))
+    else:
+        require(_fits(value.dims[:-2], weights.dims[:-2]), "its batch is stretched and regrouped")
     query, key = _in_batch(query, product, inner), _in_batch(key, product, inner)
     values = _in_batch(in_place(value, value.rank), weights, level)
-    masks = [as_it_is(stretched(step.operand, level.shape), level.rank) for step in steps]
+    masks = [as_it_is(stretched(step.operand, sizes), level.rank) for step in steps]
     changes = tuple(Change(step.kind, _layout(mask), step.filler) for step, mask in zip(steps, masks))
-    *batch, rows, columns = level.dims
+    *batch, rows, columns = dims
     layouts = _layout(query, *batch, rows), _layout(key, *batch, columns), _layout(values, *batch)
     kernel = Attention(
         _fitting_machine(depth + features),
@@ -69,7 +73,7 @@ def attention(weights: Tensor, value: Tensor) -> Tensor:
         features,
         zeroes_nan,
     )
-    result = launch(kernel, [x.source for x in (query, key, values, *masks)], [*level.shape[:-1], features])
+    result = launch(kernel, [x.source for x in (query, key, values, *masks)], [*sizes[:-1], features])
     return result if level.dims == weights.dims else result.reshape(*weights.shape[:-1], features)
 
 

@@ -36,7 +36,7 @@ def require_a_large_copy(*parts: Tensor) -> None:
     require(not current().around.constants.issuperset(part.value for part in parts), "it is of constants")
 
 
-def _dim_of(size: Size) -> Dim:
+def dim_of(size: Size) -> Dim:
     dim = size if isinstance(size, int) else single_integer(size.value.fact)
     assert dim is not None
     return dim
@@ -49,7 +49,7 @@ def stretched(x: Tensor, sizes: Sequence[Size], everywhere: bool = False) -> Ten
     axes = [
         axis
         for axis, (dim, size) in enumerate(zip(x.dims, wanted))
-        if may_be_stretched(dim, _dim_of(size)) or (everywhere and dim == 1 != _dim_of(size))
+        if may_be_stretched(dim, dim_of(size)) or (everywhere and dim == 1 != dim_of(size))
     ]
     if not axes:
         return x

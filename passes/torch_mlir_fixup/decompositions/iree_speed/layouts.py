@@ -58,7 +58,7 @@ def _moved(axis: int, rank: int) -> int:
     return [0, rank - 1, *range(1, rank - 1)][axis]
 
 
-@decomposes("Transpose", because=_BECAUSE, name="channels-last")
+@decomposes("Transpose", because=_BECAUSE, name="conv-layout")
 def merged_transposes(x: Tensor, *, perm: Sequence[int] = ()) -> Tensor:
     inner = as_transposed(x)
     if not inner:
@@ -66,7 +66,7 @@ def merged_transposes(x: Tensor, *, perm: Sequence[int] = ()) -> Tensor:
     return inner.source.transpose(*(inner.order[axis] for axis in perm or reversed(range(x.rank))))
 
 
-@decomposes(*ELEMENTWISE.split(), because=_BECAUSE, name="channels-last")
+@decomposes(*ELEMENTWISE.split(), because=_BECAUSE, name="conv-layout")
 def elementwise(*operands: Tensor, **attrs: Any) -> Tensor:
     _require_channels_last(*operands)
     rank = max(x.rank for x in operands)
@@ -78,13 +78,13 @@ def elementwise(*operands: Tensor, **attrs: Any) -> Tensor:
     return channels_first(emit(op_name(), *moved, **attrs)[0])
 
 
-@decomposes("Clip", because=_BECAUSE, name="channels-last")
+@decomposes("Clip", because=_BECAUSE, name="conv-layout")
 def clip(x: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:
     _require_channels_last(x)
     return channels_first(op.Clip(channels_last(x), low, high))
 
 
-@decomposes("BatchNormalization", because=_BECAUSE, name="channels-last")
+@decomposes("BatchNormalization", because=_BECAUSE, name="conv-layout")
 def batch_normalization(
     x: Tensor,
     scale: Tensor,
@@ -105,21 +105,21 @@ def batch_normalization(
     return channels_first((channels_last(x) - mean) * (scale / op.Sqrt(variance + epsilon)) + bias)
 
 
-@decomposes("Concat", because=_BECAUSE, name="channels-last")
+@decomposes("Concat", because=_BECAUSE, name="conv-layout")
 def concatenation(*parts: Tensor, axis: int) -> Tensor:
     _require_channels_last(*parts)
     require(len({part.rank for part in parts}) == 1, "its operands differ in rank")
     return channels_first(op.Concat(*map(channels_last, parts), axis=_moved(axis, parts[0].rank)))
 
 
-@decomposes("Gather", because=_BECAUSE, name="channels-last")
+@decomposes("Gather", because=_BECAUSE, name="conv-layout")
 def gather(x: Tensor, indices: Tensor, *, axis: int) -> Tensor:
     _require_channels_last(x)
     require(indices.rank == 1 and axis % x.rank != 1, "it changes the rank, or picks channels")
     return channels_first(channels_last(x).take(indices, _moved(axis, x.rank)))
 
 
-@decomposes("Pad", because=_BECAUSE, name="channels-last")
+@decomposes("Pad", because=_BECAUSE, name="conv-layout")
 def padding(x: Tensor, pads: Tensor, value: Tensor | None, *, mode: str) -> Tensor:
     _require_channels_last(x)
     require(pads.dims == (2 * x.rank,), "the number of its pads is dynamic")
@@ -127,7 +127,7 @@ def padding(x: Tensor, pads: Tensor, value: Tensor | None, *, mode: str) -> Tens
     return channels_first(op.Pad(channels_last(x), pads.take([*order, *order + x.rank], 0), value, mode=mode))
 
 
-@decomposes("ReduceMean", "ReduceSum", because=_BECAUSE, name="channels-last")
+@decomposes("ReduceMean", "ReduceSum", because=_BECAUSE, name="conv-layout")
 def over_the_pixels(
     x: Tensor, given: Tensor | None, *, keepdims: int, axes: Sequence[int] = (), noop_with_empty_axes: int = 0
 ) -> Tensor:

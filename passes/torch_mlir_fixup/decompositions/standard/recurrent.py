@@ -13,7 +13,7 @@ from torch_mlir_fixup.decompositions.standard.quantization import fake_quantized
 
 _BECAUSE = "torch-mlir ignores lengths, peepholes and clipping, and fails on dynamic sizes"
 _UNROLLED_STEPS = 4
-_RUNS_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+RUNS_BACKWARDS = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 State = tuple[Tensor, ...]
 # From the projected input of one step and the state, the next state. The first of it is the output.
 Cell = Callable[[Tensor, State], State]
@@ -49,7 +49,7 @@ class _Layer:
         activation_alpha: Sequence[float] = (),
         activation_beta: Sequence[float] = (),
     ) -> None:
-        self._runs_backwards = _RUNS_BACKWARDS[direction]
+        self._runs_backwards = RUNS_BACKWARDS[direction]
         self._layout, self._clip, self._per_direction = layout, clip, len(defaults)
         supplies = [list(activation_alpha), list(activation_beta)]
         self._activations: list[tuple[str, tuple[float, ...]]] = []

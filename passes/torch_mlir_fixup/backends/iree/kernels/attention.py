@@ -20,8 +20,8 @@ from torch_mlir_fixup.backends.iree.kernels.code import (
     select,
     vector,
 )
+from torch_mlir_fixup.backends.iree.kernels.functions import exp_up_to_zero
 from torch_mlir_fixup.backends.iree.kernels.kernel import Kernel, Plan, Shape
-from torch_mlir_fixup.backends.iree.kernels.reductions import exp_up_to_zero
 
 KEYS_IN_A_BLOCK = 48
 # Fewer queries would leave most lanes idle, so the lanes then hold keys.

@@ -95,6 +95,9 @@ class Value:
             value = combine(value.lanes_at(range(half)), value.lanes_at(range(half, 2 * half)))
         return self.code.op(f"vector.extract {value}[0] : {self.element} from {value.type}", self.element)
 
+    def any(self) -> Value:
+        return self.code.op(f"vector.reduction <or>, {self} : {self.type} into i1", "i1")
+
     def apply(self, function: str) -> Value:
         return self.code.op(f"math.{function} {self} : {self.type}", self.type)
 
@@ -103,8 +106,8 @@ class Value:
 
 
 def select(condition: Value, chosen: Number, other: Number) -> Value:
-    typed = next((arm for arm in (chosen, other) if isinstance(arm, Value)), None)
-    typed = typed or condition.code.constant(0)
+    arms = [arm for arm in (chosen, other) if isinstance(arm, Value)]
+    typed = max(arms, key=lambda arm: arm.lanes) if arms else condition.code.constant(0)
     types = f"{condition.type}, {typed.type}" if condition.lanes else typed.type
     text = f"arith.select {condition}, {typed.like(chosen)}, {typed.like(other)} : {types}"
     return condition.code.op(text, typed.type)
@@ -189,6 +192,22 @@ class Code:
         header = f"scf.for {index} = {bounds[0]} to {bounds[1]} step {bounds[2]} iter_args({pairs})"
         self.line(f"{joined(results)} = {header} -> ({types}) {{")
         self.line(f"scf.yield {joined(body(index, carried))} : {types}\n}}")
+        return results
+
+    def repeat(
+        self,
+        initial: Sequence[Value],
+        goes_on: Callable[[list[Value]], Value],
+        body: Callable[[list[Value]], Sequence[Value]],
+    ) -> list[Value]:
+        """A loop with a condition."""
+        tested, carried, results = ([self.fresh(value.type) for value in initial] for _ in range(3))
+        types = ", ".join(value.type for value in initial)
+        pairs = ", ".join(f"{arg} = {value}" for arg, value in zip(tested, initial))
+        self.line(f"{joined(results)} = scf.while ({pairs}) : ({types}) -> ({types}) {{")
+        self.line(f"scf.condition({goes_on(tested)}) {joined(tested)} : {types}\n}} do {{")
+        self.line(f"^body({joined([f'{arg}: {arg.type}' for arg in carried])}):")
+        self.line(f"scf.yield {joined(body(carried))} : {types}\n}}")
         return results
 
     @contextmanager

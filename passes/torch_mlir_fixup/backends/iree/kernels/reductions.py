@@ -17,6 +17,7 @@ from torch_mlir_fixup.backends.iree.kernels.code import (
     select,
     vector,
 )
+from torch_mlir_fixup.backends.iree.kernels.functions import exp_up_to_zero
 from torch_mlir_fixup.backends.iree.kernels.kernel import Kernel, Plan, Shape
 
 _TERMS_OF_A_PARTIAL_SUM = 256
@@ -95,22 +96,6 @@ class Softmax(_AlongRows):
             result.store_some(
                 start + at, result.load_some(start + at, width, length - at) * factor, length - at
             )
-
-
-def exp_up_to_zero(x: Value) -> Value:
-    """e^x as 2^n times a Taylor polynomial. Below the normal floats it is 0, and NaN stays."""
-    magic = 1.5 * 2**23
-    bounded = maximum(x, -88.0)
-    shifted = x.like(magic).plus_product(bounded, x.like(math.log2(math.e)))
-    whole = shifted - magic
-    # The first part of ln 2 is short, so its product is exact.
-    rest = bounded.plus_product(whole, x.like(-0.693359375)).plus_product(
-        whole, x.like(0.693359375 - math.log(2))
-    )
-    power = x.like(1 / math.factorial(6))
-    for degree in reversed(range(6)):
-        power = x.like(1 / math.factorial(degree)).plus_product(power, rest)
-    return power * ((shifted.convert("bitcast", "i32") + 127) << 23).convert("bitcast", "f32")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+"""NonMaxSuppression as two kernels, between which the host reads how many boxes are kept."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.backends.iree.kernels.suppression import WORDS_OF_A_PICK, ListPicks, PickBoxes
+from torch_mlir_fixup.build.arrays import maximum, minimum, number
+from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.tensors import Tensor, tensor
+from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions.foreign.microsoft.operands import single, with_shape
+from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine, require_floats
+
+
+@decomposes("NonMaxSuppression", because="a Loop would sort and compare all boxes on each trip")
+def suppression_kernel(
+    boxes: Tensor,
+    scores: Tensor,
+    cap: Tensor | None,
+    overlap: Tensor | None,
+    threshold: Tensor | None,
+    *,
+    center_point_box: int,
+) -> Tensor:
+    require_floats(boxes, scores)
+    require(boxes.rank == scores.rank == 3, "its operands do not fit")
+    images, classes, count = scores.shape
+    boxes = with_shape(boxes, "boxes", images, count, 4)
+    most = minimum(maximum(0 if cap is None else number(cap), 0), count)
+    limit = tensor(0.0) if overlap is None else single(overlap, "IoU threshold")
+    keep_error((limit >= 0) & (limit <= 1), "its IoU threshold must lie between 0 and 1")
+    operands = [boxes, scores, limit] + ([] if threshold is None else [single(threshold, "score threshold")])
+    kernel = PickBoxes(machine(), bool(center_point_box), threshold is not None)
+    picks = launch(kernel, operands, [images, classes, 1 + count + WORDS_OF_A_PICK * most], "si32")
+    return launch(ListPicks(machine()), [picks], [picks[:, :, 0].to("si64").sum(), 3], "si64")

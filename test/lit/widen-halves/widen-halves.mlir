@@ -1,0 +1,26 @@
+// RUN: torch-mlir-fixup-opt --fixup-widen-halves --split-input-file %s | FileCheck %s
+
+// The square is never rounded to 16 bits.
+// CHECK-LABEL: func.func @between
+// CHECK: onnx.Cast
+// CHECK-NEXT: onnx.Mul
+// CHECK-SAME: -> !torch.vtensor<[4],f32>
+// CHECK: onnx.Sqrt
+// CHECK-SAME: (!torch.vtensor<[4],f32>) -> !torch.vtensor<[4],f32>
+// CHECK-NEXT: onnx.Cast
+// CHECK-SAME: -> !torch.vtensor<[4],f16>
+func.func @between(%arg0: !torch.vtensor<[4],f16>) -> !torch.vtensor<[4],f16> attributes {torch.onnx_meta.opset_version = 17 : si64} {
+  %0 = torch.operator "onnx.Mul"(%arg0, %arg0) : (!torch.vtensor<[4],f16>, !torch.vtensor<[4],f16>) -> !torch.vtensor<[4],f16>
+  %1 = torch.operator "onnx.Sqrt"(%0) : (!torch.vtensor<[4],f16>) -> !torch.vtensor<[4],f16>
+  return %1 : !torch.vtensor<[4],f16>
+}
+
+// -----
+
+// An op that only moves elements stays narrow.
+// CHECK-LABEL: func.func @moves
+// CHECK-NOT: f32
+func.func @moves(%arg0: !torch.vtensor<[2,3],f16>) -> !torch.vtensor<[3,2],f16> attributes {torch.onnx_meta.opset_version = 17 : si64} {
+  %0 = torch.operator "onnx.Transpose"(%arg0) : (!torch.vtensor<[2,3],f16>) -> !torch.vtensor<[3,2],f16>
+  return %0 : !torch.vtensor<[3,2],f16>
+}
