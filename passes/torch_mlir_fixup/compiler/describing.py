@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from torch_mlir_fixup.backends.iree.threads import gains_from_threads
 from torch_mlir_fixup.facts.dtypes import INT64_MAX, TO_NUMPY, TO_ONNX
 from torch_mlir_fixup.files import as_text
 from torch_mlir_fixup.ir.graph import Function, Program
@@ -43,9 +44,8 @@ class Signature:
             _with_declared_names(_unpacked(name, type, function.unpacked_outputs.get(name), results), type)
             for name, type in self._outputs
         ]
-        return Description(
-            inputs, self._with_maps(outputs), self._metadata, target.processor, parameter_scope
-        )
+        outputs, is_large = self._with_maps(outputs), gains_from_threads(function)
+        return Description(inputs, outputs, self._metadata, target.processor, parameter_scope, is_large)
 
     def _with_maps(self, ports: list[Port]) -> list[Port]:
         return [_as_maps(port, keys) if (keys := self._map_keys.get(port.name)) else port for port in ports]

@@ -145,7 +145,7 @@ CONVS = [
         ),
         runs=IMAGES,
     ),
-    Fast("pool-by-slices", one("MaxPool <kernel_shape = [2]>", "float[N,2,T] x", 2), declines="indices"),
+    Fast("pool-by-slices", one("MaxPool <kernel_shape = [2]>", "uint8[N,2,T] x"), declines="not of float32"),
     Fast(
         "global-pool",
         graph("float[N,2,H,W] x", "y0 = GlobalMaxPool(x); y1 = GlobalAveragePool(x)"),

@@ -25,7 +25,7 @@ def call_kernels(program: Program, apart: Collection[str]) -> str:
             return [_call(build, node, launches)]
         if node.name in apart and not node.blocks and any(map(_may_be_fused, node.results)):
             return [
-                _behind_a_barrier(build, value) if _may_be_fused(value) else value
+                _behind_a_barrier(build, value, launches) if _may_be_fused(value) else value
                 for value in build.keep(node)
             ]
         return None
@@ -56,11 +56,9 @@ def _call(build: Builder, node: Node, launches: Launches) -> Value:
         if size and known is None:
             arguments.append(_convert(build, "torch_c.to_i64", _as_integer(build, size), "i64"))
     forms = [form_of(value.type) for value in filter(None, tensors)]
-    callee = ir.FlatSymbolRefAttr.get(launches.function(launch.kernel, forms, [form_of(result.type)]))
-    [builtin] = build.add(
-        "util.call", arguments, [Value(OtherType(str(form_of(result.type))))], callee=callee
-    ).results
-    return _as_torch(build, builtin, result)
+    return _result_of(
+        build, launches.function(launch.kernel, forms, [form_of(result.type)]), arguments, result
+    )
 
 
 def _as_integer(build: Builder, size: Value) -> Value:
@@ -82,9 +80,15 @@ def _may_be_fused(value: Value) -> bool:
     )
 
 
-def _behind_a_barrier(build: Builder, value: Value) -> Value:
-    builtin = _as_builtin(build, value)
-    return _as_torch(build, _convert(build, "util.optimization_barrier", builtin, str(builtin.type)), value)
+def _behind_a_barrier(build: Builder, value: Value, launches: Launches) -> Value:
+    return _result_of(build, launches.barrier(form_of(value.type)), [_as_builtin(build, value)], value)
+
+
+def _result_of(build: Builder, function: str, arguments: list[Value], like: Value) -> Value:
+    builtin = Value(OtherType(str(form_of(like.type))))
+    build.add("util.call", arguments, [builtin], callee=ir.FlatSymbolRefAttr.get(function))
+    result = Value(like.type, like.name, like.fact)
+    return build.add("torch_c.from_builtin_tensor", [builtin], [result]).results[0]
 
 
 def _convert(build: Builder, op: str, value: Value, type: str) -> Value:
@@ -93,9 +97,3 @@ def _convert(build: Builder, op: str, value: Value, type: str) -> Value:
 
 def _as_builtin(build: Builder, value: Value) -> Value:
     return _convert(build, "torch_c.to_builtin_tensor", value, str(form_of(value.type)))
-
-
-def _as_torch(build: Builder, builtin: Value, like: Value) -> Value:
-    return build.add(
-        "torch_c.from_builtin_tensor", [builtin], [Value(like.type, like.name, like.fact)]
-    ).results[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from torch_mlir_fixup.build.stretching import broadcast_all
 from torch_mlir_fixup.build.tensors import Tensor, emit
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -24,6 +25,7 @@ def vector_division(a: Tensor, b: Tensor, **attrs: Any) -> Tensor:
     require(a.is_integer and not is_unsigned(a), "it is not of signed integers")
     require(any(dim != 1 for dim in b.dims), "it has one divisor")
     require(not (a.is_static and b.is_static), "its sizes are static")
+    a, b = broadcast_all([a, b])
     # The dividend takes part, or IREE would compute this beforehand if the divisor is constant.
     is_padding = (b == 0) & (a >= b)
     return emit(op_name(), a, op.Where(is_padding, 1, b), **attrs)[0]

@@ -102,6 +102,20 @@ class Launches:
             self._texts.append(self._launch(name, kernel, operands, results))
         return self._functions[key]
 
+    def barrier(self, form: TensorForm) -> str:
+        """A function that returns its operand, and through which IREE fuses nothing."""
+        if form not in self._functions:
+            self._functions[form] = name = f"fixup.barrier_{len(self._functions)}"
+            code = Code()
+            given = code.fresh(str(form))
+            sized = form.with_sizes(_shape_of(given, form))
+            hidden = code.op(f"util.optimization_barrier {given} : {form}", str(form))
+            code.line(
+                f"util.return {code.op(f'flow.tensor.tie_shape {hidden} : {sized}', str(form))} : {form}"
+            )
+            self._texts.append(f"util.func private @{name}({given}: {form}) -> {form} {{\n{code.text()}\n}}")
+        return self._functions[form]
+
     def _launch(
         self, name: str, kernel: Kernel, operands: Sequence[TensorForm], results: Sequence[TensorForm]
     ) -> str:
