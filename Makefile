@@ -4,7 +4,7 @@ BIN := .venv/bin
 export OPENBLAS_NUM_THREADS := 1
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-long test-frameworks lint
+.PHONY: demo test test-long test-frameworks test-models test-backend benchmark lint
 
 demo: .venv/installed
 	$(BIN)/python examples/silero_demo.py build
@@ -22,6 +22,18 @@ test-long: .venv/installed
 test-frameworks: .venv-frameworks/installed
 	timeout 3000 .venv-frameworks/bin/pytest -q test/frameworks
 
+# Full-size models. It downloads about 3 GB, and exports them into build/models.
+test-models: .venv/models build/models/exported
+	timeout 7200 $(BIN)/pytest -q -rP test/models
+
+# ONNX's own node tests, through the backend interface. Those of strings, among others, fail.
+test-backend: .venv/installed
+	timeout 7200 $(BIN)/pytest -q -n auto --tb=line test/backend
+
+# Run it on an idle machine.
+benchmark: .venv/models build/models/exported
+	PYTHONPATH=test TORCH_MLIR_FIXUP_CACHE=build/cache timeout 3600 $(BIN)/python benchmarks/full_size.py
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,4 +48,14 @@ lint: .venv/installed
 .venv-frameworks/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/pip install --quiet --disable-pip-version-check -e ".[test-frameworks]" "$(TORCH)"
+	touch $@
+
+.venv/models: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[test-models]"
+	touch $@
+
+build/models/exported: test/models/export.py test/models/requirements.txt
+	$(PYTHON) -m venv build/export
+	build/export/bin/pip install --quiet --disable-pip-version-check -r test/models/requirements.txt
+	build/export/bin/python test/models/export.py build/models
 	touch $@

@@ -10,7 +10,9 @@ import numpy as np
 import onnx
 from make_models import parse
 from measure import BIN
-from peers import compare, compile_model
+from peers import compare
+
+from torch_mlir_fixup.compiler import compile_model
 
 SUPPRESSION = """m (float[1,N,4] boxes, float[1,1,N] scores, int64[1] most) => (int64[?,3] y)
     <float[1] overlap = {0.5}> {y = NonMaxSuppression(boxes, scores, most, overlap)}"""
@@ -48,15 +50,15 @@ def peak_bytes(compiled: Path, feed: dict[str, Any]) -> int:
 
 def main(folder: Path) -> None:
     onnx.save(parse(SUPPRESSION), model := folder / "suppression.onnx")
-    compiled = compile_model(model, folder)
-    compare("NonMaxSuppression of 4,000 boxes", model, compiled, detections(4000, 4000))
-    compare("The same, capped at 100", model, compiled, detections(4000, 100))
+    compile_model(model).save(compiled := folder / "suppression.vmfb")
+    compare("NonMaxSuppression of 4,000 boxes", model, detections(4000, 4000))
+    compare("The same, capped at 100", model, detections(4000, 100))
     small, large = (peak_bytes(compiled, detections(count, count)) for count in (4000, 16_000))
     print(f"Its memory for 16,000 boxes against 4,000: {large / small:.2f}x ({large} B / {small} B)")
     onnx.save(parse(ALIGNMENT), model := folder / "alignment.onnx")
     pixels = np.random.default_rng(2).random((1, 256, 80, 80), np.float32)
     feed = {"x": pixels, "boxes": random_boxes(1000), "images": np.zeros(1000, np.int64)}
-    compare("RoiAlign of 1,000 boxes on 256 channels", model, compile_model(model, folder), feed)
+    compare("RoiAlign of 1,000 boxes on 256 channels", model, feed)
 
 
 if __name__ == "__main__":

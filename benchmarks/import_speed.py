@@ -11,6 +11,7 @@ from measure import BIN, Cost, best_of, ours, stock
 AFTER_START_UP = """
 import os, resource, time
 from torch_mlir_fixup import onnx_io
+from torch_mlir_fixup.compiler import job
 from torch_mlir_fixup.tools import command, fixup
 
 def now():

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import numpy as np
 from measure import Command, once, ours, stock
+from peers import peer
 
-from torch_mlir_fixup.checking.runners import open_session, run_in_iree
+from torch_mlir_fixup.backends.iree.compiling import compile_module
+from torch_mlir_fixup.backends.iree.flags import THIS_CPU
+from torch_mlir_fixup.checking.runners import run_in_iree
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import parse_module
 from torch_mlir_fixup.native import run_pipeline
@@ -25,12 +28,12 @@ SCRIPTS = {
 
 
 def runs(model: Path, imported: Path) -> bool:
-    session = open_session(model)
+    session = peer(model)
     stored = map(np.load, sorted(model.parent.glob(f"{model.stem}.*.npz")))
     feeds = [{info.name: arrays[info.name] for info in session.get_inputs()} for arrays in stored]
     try:
         module = parse_module(run_pipeline(imported.read_bytes(), "torch-onnx-to-torch-backend-pipeline"))
-        results = run_in_iree(module, "torch", feeds, imported.parent)
+        results = run_in_iree(compile_module(module, "torch", THIS_CPU, imported.parent).path, feeds)
     except FixupError:
         return False
     return all(

@@ -1,41 +1,42 @@
-"""A model in IREE and in onnxruntime, with one thread each and onnxruntime's optimiser on."""
+"""A model in our session and in onnxruntime's, whose optimiser is on."""
 
-import subprocess
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import iree.runtime
 import numpy as np
 import onnxruntime
-from measure import BIN
 
-ROUNDS = 20
+from torch_mlir_fixup.runtime import InferenceSession
 
-
-def compile_model(model: Path, folder: Path) -> Path:
-    compiled = folder / f"{model.stem}.vmfb"
-    subprocess.run([BIN / "torch-mlir-fixup", "-q", model, "-o", compiled], check=True)
-    return compiled
+MOST_ROUNDS, FEWEST_ROUNDS, SECONDS = 50, 3, 3.0
 
 
-def in_iree(compiled: Path) -> Callable[..., Any]:
-    module = iree.runtime.load_vm_flatbuffer(compiled.read_bytes(), driver="local-sync")
-    entry: Callable[..., Any] = module[
-        next(name for name in module.vm_module.function_names if "$" not in name)
-    ]
-    return entry
-
-
-def compare(work: str, model: Path, compiled: Path, feed: dict[str, Any]) -> float:
-    """The two take turns, and the fastest call of each counts."""
+def peer(model: Path, threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    peer = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    arguments = [feed[info.name] for info in peer.get_inputs()]
-    calls = [partial(in_iree(compiled), *arguments), partial(peer.run, None, feed)]
-    ours, theirs = np.min([[timeit.timeit(call, number=1) for call in calls] for _ in range(ROUNDS)], axis=0)
+    options.log_severity_level, options.intra_op_num_threads = 4, threads
+    # Its idle threads would take a core from our turn.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def fastest(*calls: Callable[[], object], threads: int = 1) -> list[float]:
+    """The calls take turns. One thread is measured in CPU time, which other work disturbs less."""
+    clock = time.process_time if threads == 1 else time.perf_counter
+    rounds: list[list[float]] = []
+    while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and np.sum(rounds) < SECONDS):
+        rounds.append([timeit.timeit(call, timer=clock, number=1) for call in calls])
+    return list(np.min(rounds, axis=0))
+
+
+def show(work: str, ours: float, theirs: float) -> float:
     print(f"{work}: {ours / theirs:.2f}x ({ours * 1e3:.2f} ms / {theirs * 1e3:.2f} ms)", flush=True)
-    return float(ours / theirs)
+    return ours / theirs
+
+
+def compare(work: str, model: Path, feed: dict[str, Any]) -> float:
+    sessions = InferenceSession(model, threads=1), peer(model)
+    return show(work, *fastest(*(partial(session.run, None, feed) for session in sessions)))

@@ -84,4 +84,5 @@ def _array(view: Any, device: Any) -> Array:
     # An empty buffer cannot be mapped.
     if 0 in view.shape:
         return np.zeros(view.shape, dtype)
-    return np.asarray(_Memory(view, device)).view(dtype).reshape(view.shape)
+    array: Array = np.asarray(_Memory(view, device)).view(dtype).reshape(view.shape)
+    return array

@@ -156,9 +156,11 @@ class _Rows:
         self._write(time, row, unit, (1 - update) * candidate + update * hidden)
 
     def _is_live(self, time: Value, row: Value) -> Value:
-        if not self._kernel.has_lengths:
-            return time < self._plan.steps
-        return time < self._buffers[3][row].convert("index_cast", "index")
+        length = self._plan.steps
+        if self._kernel.has_lengths:
+            length = self._buffers[3][row].convert("index_cast", "index")
+        is_live: Value = time < length
+        return is_live
 
     def _recall_bias(self, unit: Value) -> Value:
         return self._load(self._buffers[-2], self._direction * self._kernel.units, unit)
@@ -170,7 +172,8 @@ class _Rows:
         )
 
     def _place(self, plane: Value, row: Value) -> Value:
-        return ((plane * self._directions + self._direction) * self._plan.batch + row) * self._kernel.units
+        own_row: Value = (plane * self._directions + self._direction) * self._plan.batch + row
+        return own_row * self._kernel.units
 
     def _load(self, buffer: Buffer, start: Value, unit: Value) -> Value:
         return buffer.load_some(start + unit, self._lanes, self._kernel.units - unit)

@@ -1,0 +1,77 @@
+"""`make benchmark`: the ten full-size models beside onnxruntime. It draws docs/speed.svg."""
+
+import runpy
+import statistics
+from functools import partial
+from pathlib import Path
+
+from matplotlib import pyplot
+from peers import fastest, peer, show
+
+from models.catalog import MODELS, TEN
+from torch_mlir_fixup.runtime import InferenceSession
+
+ROOT = Path(__file__).parents[1]
+GENERATED_TOKENS = 64
+
+
+def calls(threads: int) -> dict[str, float]:
+    ratios = {}
+    for model in TEN:
+        sessions = InferenceSession(model.path, threads=threads), peer(model.path, threads)
+        for phase, feed in zip(model.timed, model.feeds_for(sessions[1])):
+            times = fastest(*(partial(session.run, None, feed) for session in sessions), threads=threads)
+            work = f"{model.title}, {phase}" if phase else model.title
+            ratios[work] = show(work, *times)
+    print(f"{threads} threads: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x\n")
+    return ratios
+
+
+def generation(name: str, threads: int) -> None:
+    generate, path = (
+        runpy.run_path(str(ROOT / "examples" / "generate_text.py"))["generate"],
+        MODELS[name].path,
+    )
+    sessions = InferenceSession(path, threads=threads), peer(path, threads)
+    runs = [partial(generate, session, list(range(100, 116)), GENERATED_TOKENS) for session in sessions]
+    ours, theirs = (GENERATED_TOKENS / seconds for seconds in fastest(*runs, threads=threads))
+    print(
+        f"{name}, {threads} threads: {ours:.0f} tokens a second, and {theirs:.0f} in onnxruntime", flush=True
+    )
+
+
+def checks(name: str) -> None:
+    path = MODELS[name].path
+    sessions = [InferenceSession(path, threads=1, skip=skip) for skip in ([], ["data-checks", "size-checks"])]
+    feed = MODELS[name].feeds_for(sessions[0])[len(MODELS[name].timed) - 1]
+    show(f"{name} with its checks against without", *fastest(*(partial(s.run, None, feed) for s in sessions)))
+
+
+def draw(series: dict[str, dict[str, float]]) -> None:
+    pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "speed"}
+    figure, axes = pyplot.subplots(figsize=(7, 5), layout="constrained")
+    for index, (label, ratios) in enumerate(series.items()):
+        places = [place + 0.4 * index - 0.2 for place in range(len(ratios))]
+        axes.bar_label(axes.barh(places, list(ratios.values()), 0.4, label=label), fmt="%.2f", fontsize=8)
+    axes.axvline(1, color="black", linewidth=1, label="onnxruntime")
+    axes.set_yticks(range(len(ratios)), list(ratios))
+    axes.set_xlabel("Time as a multiple of onnxruntime's; less is faster")
+    axes.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.savefig(ROOT / "docs" / "speed.svg", metadata={"Date": None})
+
+
+def main() -> None:
+    draw({"one thread": calls(1), "two threads": calls(2)})
+    for name in ("distilgpt2", "smollm2_int4"):
+        generation(name, 1)
+        generation(name, 2)
+    for name in ("minilm", "distilgpt2"):
+        checks(name)
+    path = MODELS["minilm"].path
+    starts = partial(InferenceSession, path, threads=1), partial(peer, path)
+    show("Starting a session on MiniLM, from the cache", *fastest(*starts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""The inputs on which each model is compared and timed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+FOLDER = Path(__file__).parents[2] / "build" / "models"
+# A quantiser rounds some values the other way, as it does between onnxruntime's own optimisation levels.
+FLOAT, HALF, QUANTISED = 1e-3, 1e-2, 0.1
+
+
+@dataclass(frozen=True)
+class Model:
+    """`feeds` makes inputs by name from a session's `get_inputs()`. The first `timed` of them are timed.
+
+    `error` bounds the root mean square of an output's difference, as a share of the output's.
+    """
+
+    name: str
+    title: str
+    feeds: Callable
+    error: float = FLOAT
+    timed: tuple[str, ...] = ("",)
+
+    @property
+    def path(self):
+        return FOLDER / f"{self.name}.onnx"
+
+    def feeds_for(self, session):
+        inputs = session.get_inputs()
+        return [{info.name: feed[info.name] for info in inputs} for feed in self.feeds(inputs)]
+
+
+def _noise(*shape):
+    return np.random.default_rng(len(shape)).standard_normal(shape, np.float32)
+
+
+def _ids(*shape):
+    return np.random.default_rng(1).integers(100, 20_000, shape)
+
+
+def _ones(*shape):
+    return np.ones(shape, np.int64)
+
+
+def _cache(inputs, batch, own, encoded=0):
+    past = [info for info in inputs if info.name.startswith("past_key_values")]
+    lengths = {info.name: encoded if "encoder" in info.name else own for info in past}
+    return {info.name: _noise(batch, info.shape[1], lengths[info.name], 64) for info in past}
+
+
+def tensors(*shapes):
+    return lambda inputs: [{inputs[0].name: _noise(*shape)} for shape in shapes]
+
+
+def photos(inputs):
+    return [
+        {"image": np.random.default_rng(0).random((3, *size), np.float32)}
+        for size in [(240, 320), (301, 207)]
+    ]
+
+
+def masked_images(inputs):
+    sizes = [(1, 320, 416), (2, 160, 201)]
+    return [{"pixel_values": _noise(n, 3, h, w), "pixel_mask": _ones(n, h, w)} for n, h, w in sizes]
+
+
+def sentences(inputs):
+    return [
+        {"input_ids": _ids(*size), "attention_mask": _ones(*size), "token_type_ids": 0 * _ones(*size)}
+        for size in [(1, 128), (4, 9), (1, 1)]
+    ]
+
+
+def prompt_and_steps(inputs):
+    return [
+        {
+            "input_ids": _ids(batch, new),
+            "attention_mask": _ones(batch, seen + new),
+            "position_ids": _ones(batch, 1) * np.arange(seen, seen + new),
+            **_cache(inputs, batch, seen),
+        }
+        for batch, seen, new in [(1, 0, 32), (1, 64, 1), (3, 7, 1)]
+    ]
+
+
+def both_branches(frames, width, inputs):
+    encoded = {"encoder_hidden_states": _noise(1, frames, width), "encoder_attention_mask": _ones(1, frames)}
+    later = {"input_ids": _ids(1, 1), "use_cache_branch": np.array([True]), **_cache(inputs, 1, 20, frames)}
+    first = {"input_ids": _ids(1, 3), "use_cache_branch": np.array([False]), **_cache(inputs, 1, 0)}
+    return [encoded | later, encoded | first]
+
+
+_IMAGE, _SPEECH, _PHASES = (1, 3, 224, 224), (1, 80, 3000), ("prompt", "step")
+
+# The limits on compiling and the figures for speed are about these.
+TEN = [
+    Model("resnet50", "ResNet-50", tensors(_IMAGE, (2, 3, 224, 224))),
+    Model("resnet18_qdq", "ResNet-18, QDQ", tensors(_IMAGE), QUANTISED),
+    Model("detr", "DETR", masked_images),
+    Model("minilm", "MiniLM", sentences),
+    Model("minilm_int8", "MiniLM, int8", sentences, QUANTISED),
+    Model("distilgpt2", "distilgpt2", prompt_and_steps, timed=_PHASES),
+    Model("smollm2_int4", "SmolLM2, int4", prompt_and_steps, QUANTISED, _PHASES),
+    Model("whisper_encoder", "Whisper encoder", tensors(_SPEECH)),
+    Model("whisper_encoder_half", "Whisper encoder, float16", tensors(_SPEECH), HALF),
+    Model("whisper_decoder", "Whisper decoder", partial(both_branches, 1500, 384)),
+]
+OTHERS = [
+    Model("smollm2", "SmolLM2", prompt_and_steps, timed=_PHASES),
+    Model("vit", "ViT", tensors(_IMAGE, (2, 3, 224, 224))),
+    Model("t5_encoder", "T5 encoder", sentences),
+    Model("t5_decoder", "T5 decoder", partial(both_branches, 40, 512)),
+    Model("dinov2_int8", "DINOv2, int8", tensors(_IMAGE, (2, 3, 98, 140)), 3 * QUANTISED),
+    Model("wav2vec2", "wav2vec2", tensors((1, 32_000), (2, 4000))),
+    Model("faster_rcnn", "Faster R-CNN", photos),
+    Model("keypoint_rcnn", "KeypointRCNN", photos),
+    Model("keypoint_rcnn_qdq", "KeypointRCNN, QDQ", photos, QUANTISED),
+]
+MODELS = {model.name: model for model in TEN + OTHERS}
