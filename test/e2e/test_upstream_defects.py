@@ -217,14 +217,14 @@ def test_iree_still_overwrites_a_register_at_a_branch(source, arguments, wrong):
 @registers
 def test_our_compile_finds_and_avoids_that(source, arguments, right, tmp_path):
     compiled = compiled_by_us(source, tmp_path)
-    assert compiled.registers_are_sound
+    assert not compiled.risks
     assert load_vm_flatbuffer(compiled.path.read_bytes(), driver="local-sync").f(*arguments) == right
 
 
 @pytest.mark.parametrize("source", [TWO_WIDTHS, LAST_USE], ids=["two widths", "last use"])
 def test_it_says_so_where_it_cannot_avoid_it(source, tmp_path, monkeypatch):
     monkeypatch.setattr(compiling, "protect_registers", lambda path: None)
-    assert not compiled_by_us(source, tmp_path).registers_are_sound
+    assert compiled_by_us(source, tmp_path).risks
 
 
 def test_mlir_output_that_is_at_risk_gets_a_warning():

@@ -15,6 +15,8 @@ from tokenizers import Tokenizer
 
 from models.catalog import HALF, MODELS
 from models.test_models import assert_close, original
+from torch_mlir_fixup.compiler import compile_model
+from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.runtime import InferenceSession
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -77,3 +79,9 @@ def test_the_example_generates(compiled):
     prompt = Tokenizer.from_pretrained("distilbert/distilgpt2").encode("The capital of France is").ids
     want = generate(original(MODELS["distilgpt2"]), prompt, 20)
     assert generate(InferenceSession(compiled("distilgpt2")[0]), prompt, 20) == want
+
+
+def test_iree_still_cannot_combine_two_views_of_one_tensor():
+    """No smaller model is known to show it. Once this fails, `difference-of-views` can go."""
+    with pytest.raises(NativeFailure):
+        compile_model(hf_hub_download("rhasspy/piper-voices", VOICE), skip=["difference-of-views"])

@@ -150,3 +150,11 @@ def test_a_register_that_stays_overwritten_is_a_warning_even_when_quiet(cli, sav
     assert done.returncode == 0
     assert "warning: IREE overwrites a register" in done.stderr
     assert "overwrites a register" in json.loads(Path("report.json").read_text())["warnings"][-1]
+
+
+def test_a_gpu_module_that_may_skip_work_gets_a_warning(cli, save, monkeypatch):
+    gpu = ["-q", "-o", "model.vmfb", "--iree-hal-target-device=cuda"]
+    assert "warning" not in cli(save(DOUBLES), *gpu).stderr
+    monkeypatch.setattr(dispatches, "repeats_a_workload", lambda folder: True)
+    done = cli(save(DOUBLES), *gpu)
+    assert (done.returncode, "may then skip work" in done.stderr) == (0, True)

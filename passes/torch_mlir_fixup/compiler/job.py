@@ -34,11 +34,6 @@ from torch_mlir_fixup.targets import Form, Target
 if TYPE_CHECKING:
     from torch_mlir_fixup.checking import Built
 
-_OVERWRITTEN_REGISTER = (
-    "IREE overwrites a register on some path through this module, which may then give wrong results; "
-    "fix the dynamic sizes with --input-shape, or write ONNX with -o FILE.onnx"
-)
-
 
 def run_job(given: Given, options: CompileOptions, listener: Listener) -> Compiled:
     scratch = Scratch()
@@ -221,9 +216,9 @@ class _Job:
         except NativeFailure as failure:
             self._refuse_unsupported(failure)
             raise
-        if not compiled.registers_are_sound:
-            self.report.warnings.append(_OVERWRITTEN_REGISTER)
-            self._listener.warn(_OVERWRITTEN_REGISTER)
+        for risk in compiled.risks:
+            self.report.warnings.append(risk)
+            self._listener.warn(risk)
         return compiled.path
 
     # For `--check`

@@ -12,6 +12,7 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.backends.iree import dispatches
+from torch_mlir_fixup.backends.iree.flags import processor_of
 from torch_mlir_fixup.backends.iree.register_remedies import protect_registers
 from torch_mlir_fixup.backends.iree.registers import loses_a_value
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
@@ -21,6 +22,12 @@ from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
 
+_WAY_OUT = "fix the dynamic sizes with --input-shape, or write ONNX with -o FILE.onnx"
+_OVERWRITTEN_REGISTER = f"IREE overwrites a register on some path through this module, which may then give wrong results; {_WAY_OUT}"
+_SKIPPED_WORK = (
+    "IREE splits a kernel of this module by the wrong size, and may then skip work with no error. "
+    f"Only a CPU has a flag against that; {_WAY_OUT}"
+)
 # IREE cannot split a kernel that computes its own size, which one that it leaves whole may do.
 _CANNOT_SPLIT = "failed to resolve workgroup count hint"
 # IREE rejects the wheel's TOSA syntax.
@@ -45,10 +52,10 @@ class Additions:
 
 
 class Flatbuffer(NamedTuple):
-    """Unless `registers_are_sound`, some path through the module loses a value."""
+    """Each of its `risks` says how IREE may have made it wrong, where we have no remedy."""
 
     path: Path
-    registers_are_sound: bool
+    risks: list[str]
 
 
 def compile_module(
@@ -61,10 +68,11 @@ def compile_module(
         is_sound = _compile(source, compiled, flags)
         is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
     except NativeFailure as failure:
-        if _CANNOT_SPLIT not in str(failure) or WHOLE_WORKLOADS in flags:
+        if _CANNOT_SPLIT not in str(failure) or WHOLE_WORKLOADS in flags or not processor_of(flags):
             raise
         is_split_wrongly = True
-    if is_split_wrongly and WHOLE_WORKLOADS not in flags:
+    may_skip_work = is_split_wrongly and not processor_of(flags)
+    if is_split_wrongly and not may_skip_work and WHOLE_WORKLOADS not in flags:
         flags = [*flags, WHOLE_WORKLOADS]
         is_sound = _compile(source, compiled, flags)
     if not is_sound:
@@ -73,7 +81,7 @@ def compile_module(
         protect_registers(vm_code)
         is_sound = _to_flatbuffer(vm_code, compiled, [*flags, "--compile-from=vm"])
     source.unlink()
-    return Flatbuffer(compiled, is_sound)
+    return Flatbuffer(compiled, [_SKIPPED_WORK] * may_skip_work + [_OVERWRITTEN_REGISTER] * (not is_sound))
 
 
 def _write(op: Any, additions: Additions, path: Path) -> None:

@@ -1,0 +1,87 @@
+"""Where onnxruntime fails, the module fails with a message that names the node, and then goes on working."""
+
+import numpy as np
+import pytest
+
+from support.running import assert_same, compile_and_run, floats, parse, run_as_mlir, run_ort
+
+MODEL = parse("""m (float[V,3] table, int64[N] ids, int64[R,3] picks, int64[K,2] places, float[U] updates,
+    int32[D] a, int32[E] b, float[2,P] left, float[Q,2] right, float[2,C] wide, float[1,I,T] signal,
+    float[2,2,3] taps, float[S] whole, int64[2] parts, float[L] short) => (y0, y1, y2, y3, y4, y5, y6, y7, y8, y9)
+    <int64[2] pads = {2, 2}> {
+    [gather] y0 = Gather(table, ids)
+    [elements] y1 = GatherElements(table, picks)
+    [scatter] y2 = ScatterND(table, places, updates)
+    [division] y3 = Div(a, b)
+    [product] y4 = MatMul(left, right)
+    [concat] y5 = Concat <axis = 0> (table, wide)
+    [conv] y6 = Conv(signal, taps)
+    [split] y7, y8 = Split(whole, parts)
+    [pad] y9 = Pad <mode = "reflect"> (short, pads)}""")
+VALID = {
+    "table": floats(4, 3),
+    "ids": np.array([3, -4]),
+    "picks": np.array([[0, -1, 3]]),
+    "places": np.array([[3, -3]]),
+    "updates": floats(1),
+    "a": np.array([7, -7, 5], np.int32),
+    "b": np.array([2, 2, -1], np.int32),
+    "left": floats(2, 5),
+    "right": floats(5, 2),
+    "wide": floats(2, 3),
+    "signal": floats(1, 2, 3),
+    "taps": floats(2, 2, 3),
+    "whole": floats(5),
+    "parts": np.array([5, 0]),
+    "short": floats(3),
+}
+BAD_DATA = [
+    ("gather", {"ids": np.array([0, 4])}),
+    ("gather", {"ids": np.array([-5])}),
+    ("gather", {"ids": np.array([2**62, -(2**63)])}),
+    ("elements", {"picks": np.array([[0, 0, 2**40]])}),
+    ("scatter", {"places": np.array([[0, 3]])}),
+    ("division", {"b": np.array([1, 0, 1], np.int32)}),
+]
+BAD_SIZES = [
+    ("scatter", {"updates": floats(2)}),
+    ("division", {"b": np.ones(2, np.int32)}),
+    ("product", {"right": floats(4, 2)}),
+    ("concat", {"wide": floats(2, 4)}),
+    ("conv", {"signal": floats(1, 3, 3)}),
+    ("conv", {"signal": floats(1, 2, 2)}),
+    ("split", {"parts": np.array([2, 2])}),
+    ("split", {"parts": np.array([6, -1])}),
+    ("pad", {"short": floats(2)}),
+]
+
+
+def in_a_module(model, feeds, **options):
+    return compile_and_run(model, feeds, **options)[0]
+
+
+@pytest.mark.parametrize("route", [in_a_module, run_as_mlir])
+def test_each_bad_feed_names_its_node(route):
+    feeds = [VALID | change for _, change in BAD_DATA + BAD_SIZES] + [VALID]
+    *failures, result = route(MODEL, feeds)
+    *errors, wanted = run_ort(MODEL, feeds)
+    for (node, change), failure, error in zip(BAD_DATA + BAD_SIZES, failures, errors):
+        assert isinstance(error, str), change
+        assert f"'{node}'" in failure, change
+    assert_same(result, wanted)
+
+
+def test_under_strict_an_index_is_clamped_with_a_note():
+    model = parse("m (float[4] table, int64[N] ids) => (y) {y = Gather(table, ids)}")
+    feed = {"table": np.arange(4, dtype=np.float32), "ids": np.array([2**40, -9, -1])}
+    [[picked]], report = compile_and_run(model, [feed], strict=True)
+    assert picked.tolist() == [3, 0, 3]
+    assert "an index out of range is clamped" in " ".join(report.notes)
+
+
+def test_the_one_quotient_that_overflows_wraps():
+    model = parse("m (int32[N] a, int32[N] b) => (q, r) {q = Div(a, b) r = Mod(a, b)}")
+    [results] = in_a_module(
+        model, [{"a": np.array([-(2**31), 7], np.int32), "b": np.array([-1, -1], np.int32)}]
+    )
+    assert [result.tolist() for result in results] == [[-(2**31), -7], [0, 0]]
