@@ -14,7 +14,8 @@ Form = Literal["repaired", "torch", "linalg", "tosa", "stablehlo"]
 
 _TENSOR_DIALECTS = ("tosa", "stablehlo")
 _ADVICE = frozenset({"whole-workloads", "name-register-risk"})
-_FOR_IREE = _ADVICE | {"require-elements", "picked-sizes", "bounded-sizes", "keep-float64", "keep-checks"}
+_FLAGS_OF_IREE = frozenset({"bounded-sizes", "keep-buffers", "keep-float64", "keep-checks"})
+_FOR_IREE = _ADVICE | _FLAGS_OF_IREE | {"require-elements", "picked-sizes"}
 
 
 @dataclass(frozen=True)

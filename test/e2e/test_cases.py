@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support.running import assert_same, lower, parse, run_iree, run_module, run_ort
+from support.running import BOTH_DRIVERS, assert_same, lower, parse, run_iree, run_module, run_ort
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.json"))
 
@@ -46,10 +46,10 @@ def test_equals_onnxruntime(path, route, cli):
         onnx.checker.check_model(output, full_check=not spec.get("onnx_infers_wrongly"))
         results = run_ort(onnx.load(output), left)
     elif route == "vmfb":
-        results = run_module(output, left)
+        results = run_module(output, left, BOTH_DRIVERS)
     else:
         iree_flags = json.loads(Path("report.json").read_text())["iree_flags"]
-        results = run_iree(lower(output.read_text()), left, *iree_flags)
+        results = run_iree(lower(output.read_text()), left, *iree_flags, threads=BOTH_DRIVERS)
     for entry, feed, got in zip(spec["feeds"], feeds, results):
         if entry.get("must_fail"):
             assert isinstance(got, str)

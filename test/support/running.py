@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from torch_mlir_fixup.passes.framework.options import checked_options
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
+from torch_mlir_fixup.passes.workarounds.iree.keep_buffers import FLAG as KEEP_BUFFERS
 from torch_mlir_fixup.processes import Worker
 
 BIN = Path(sys.executable).parent
@@ -30,6 +32,8 @@ BIN = Path(sys.executable).parent
 GENERIC = ["--iree-llvmcpu-target-cpu=generic", "--mlir-disable-threading"]
 ANY_CPU = all_flags([], GENERIC)
 _IREE = Worker("IREE")
+# As `threads`: run under `local-sync` and `local-task`. It is the default for a model with control flow.
+BOTH_DRIVERS = "both"
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
 
 
@@ -77,8 +81,10 @@ def lower(mlir, pipeline=TO_TORCH):
     return str(parse_module(run_pipeline(mlir.encode(), pipeline)))
 
 
-def run_iree(mlir, feeds, *flags):
+def run_iree(mlir, feeds, *flags, threads=None):
     """For each feed, the outputs, or the error as a string."""
+    if threads is None:
+        threads = BOTH_DRIVERS if KEEP_BUFFERS in flags else 1
     with tempfile.TemporaryDirectory() as folder:
         compiled = Path(folder, "model.vmfb")
         command = [
@@ -94,19 +100,37 @@ def run_iree(mlir, feeds, *flags):
         done = subprocess.run(command, input=mlir, capture_output=True, text=True, errors="replace")
         if done.returncode:
             raise CompileError(done.stderr[:2000] or f"status {done.returncode}")
-        return run_module(compiled, feeds)
+        return run_module(compiled, feeds, threads)
 
 
 def run_module(path, feeds, threads=1):
     """In another process, with a time limit."""
     calls = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
-    return runners.run_in_worker(_IREE, Path(path).resolve(), calls, threads)
+    if threads == 1:
+        return runners.run_in_worker(_IREE, Path(path).resolve(), calls)
+    if threads == BOTH_DRIVERS:
+        return list(map(_agreed, run_module(path, feeds), run_module(path, feeds, 2)))
+    with closing(Worker("IREE")) as worker:
+        return runners.run_in_worker(worker, Path(path).resolve(), calls, threads)
 
 
-def compile_and_run(source, feeds, threads=1, iree_flags=GENERIC, **options):
+def _agreed(alone, threaded):
+    """The same kernels compute both, so any difference is an error of the test that asked."""
+    if isinstance(alone, str):
+        assert isinstance(threaded, str), f"it fails only without threads: {alone}"
+        return alone
+    assert not isinstance(threaded, str), f"it fails only with threads: {threaded}"
+    for a, b in zip(alone, threaded, strict=True):
+        np.testing.assert_array_equal(a, b, "the two drivers differ", strict=True)
+    return alone
+
+
+def compile_and_run(source, feeds, threads=None, iree_flags=GENERIC, **options):
     """The results and the report of `compile_model`, for a `ModelProto` or for MLIR text."""
     model = source.encode() if isinstance(source, str) else source
     with compile_model(model, iree_flags=iree_flags, **options) as compiled:
+        if threads is None:
+            threads = BOTH_DRIVERS if KEEP_BUFFERS in compiled.report.iree_flags else 1
         return run_module(compiled.files()[0], feeds, threads), compiled.report
 
 

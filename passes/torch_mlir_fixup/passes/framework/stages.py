@@ -72,6 +72,7 @@ _TABLE = [
     Stage("convert", "check-inputs", "Check the sizes that must not be 0", (), True, has_flag=False),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
+    Stage("workarounds.iree", "keep-buffers", "Name the flag against early frees", has_flag=False),
     Stage("workarounds.iree", "name-register-risk", "Warn of overwritten registers", has_flag=False),
     Stage("workarounds.iree", "keep-float64", "Name the flag that keeps float64", has_flag=False),
     Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
@@ -131,8 +132,8 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """picked-sizes gather-checks host-sizes check-inputs bounded-sizes whole-workloads name-register-risk
-    keep-float64 keep-checks name-unsupported report-signature convert-if"""
+    """picked-sizes gather-checks host-sizes check-inputs bounded-sizes whole-workloads keep-buffers
+    name-register-risk keep-float64 keep-checks name-unsupported report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
 
