@@ -9,6 +9,7 @@ MAX_SYMBOLIC_ELEMENTS = 16
 MAX_LISTED_ITEMS = 256
 
 MAX_EVALUATED_TRIPS = 1000
+MAX_PEELED_TRIPS = 3
 MAX_UNROLLED_OPS = 20_000
 
 # Looking ahead and evaluating loops share a number of steps that is linear in the function's size.

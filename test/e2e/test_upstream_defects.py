@@ -31,6 +31,7 @@ from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.lowering.pipelines import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
 from torch_mlir_fixup.passes import Report
+from torch_mlir_fixup.passes.workarounds.iree.bounded_sizes import FILLS_BY_KERNELS
 
 HERE = Path(__file__).parent
 
@@ -54,6 +55,24 @@ def test_two_results_still_need_the_alignment_flag():
     model, feeds = parse(TWO_RESULTS), [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["bounded-sizes"])
+
+
+def test_a_fill_behind_bools_still_fails_without_its_flag():
+    model, feeds = case("misaligned_fill_after_bool_output")
+    lowered = lower(to_mlir(model, report := Report()))
+    flags = [flag for flag in report.iree_flags if flag != FILLS_BY_KERNELS]
+    assert "alignment" in run_iree(lowered, feeds, *flags, threads=1)[-1]
+
+
+def test_threads_still_free_a_tensor_that_an_if_passes_on():
+    model, feeds = case("threaded_two_ifs")
+    lowered = lower(to_mlir(model, report := Report(), skip=["keep-buffers"]))
+    assert "transient buffer" in run_iree(lowered, feeds, *report.iree_flags, threads=2)[-1]
+
+
+def test_a_looped_tensor_still_gets_its_size_from_the_other_branch():
+    with pytest.raises(CompileError, match="access range"):
+        run_as_mlir(*case("if_loop_if_wrong_buffer_size"), skip=["repeated-conditions"])
 
 
 PICKS = {

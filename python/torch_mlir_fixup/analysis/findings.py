@@ -46,6 +46,8 @@ class Findings:
     trips: dict[Node, int] = field(default_factory=dict)
     # What each loop's body yields on its first trip.
     first_yields: dict[Node, list[Fact]] = field(default_factory=dict)
+    # Loops whose carried ranks change on the first trips only, each with its first rows of scan outputs.
+    settling: dict[Node, list[Fact]] = field(default_factory=dict)
     # Loops whose results were computed trip by trip.
     evaluated: set[Node] = field(default_factory=set)
     # Loops that can stop before their trip limit.
@@ -68,7 +70,7 @@ class Findings:
 
     def forget(self, node: Node) -> None:
         """A loop body is walked again with wider facts, and only the last walk counts."""
-        for table in (self.verdicts, self.forks, self.trips, self.first_yields):
+        for table in (self.verdicts, self.forks, self.trips, self.first_yields, self.settling):
             table.pop(node, None)
         for group in (self.evaluated, self.stop_early, self.unproven):
             group.discard(node)

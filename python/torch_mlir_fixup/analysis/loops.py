@@ -14,6 +14,7 @@ from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim
 from torch_mlir_fixup.facts.dtypes import INT64_MAX, INTEGER_RANGES
 from torch_mlir_fixup.facts.joins import Widening
 from torch_mlir_fixup.facts.values import (
+    UNKNOWN,
     Fact,
     Scalar,
     Sequence,
@@ -27,7 +28,7 @@ from torch_mlir_fixup.facts.values import (
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.types import INT, TensorType, fact_of
-from torch_mlir_fixup.limits import MAX_EVALUATED_TRIPS, MAX_FOLDED_ELEMENTS
+from torch_mlir_fixup.limits import MAX_EVALUATED_TRIPS, MAX_FOLDED_ELEMENTS, MAX_PEELED_TRIPS
 
 # Below this many enclosing loops, a fixed point starts afresh each time. Deeper ones resume, which
 # loses a little precision and keeps the time from doubling with every level.
@@ -82,7 +83,28 @@ class LoopAnalysis:
                 findings.stop_early.add(node)
             if self._sizes_may_vary(loop, inner, widening.start):
                 findings.unproven.add(node)
+            if node.op == "onnx.Loop" and not all(map(_same_rank, initial, carried)):
+                self._find_settling(loop, scope, initial)
         return results
+
+    def _find_settling(self, loop: LoopView, scope: Scope, initial: list[Fact]) -> None:
+        """Follow the first trips, to see whether the ranks stay after them. No fact rests on this."""
+        carried, first_rows = initial, None
+        for trips in range(MAX_PEELED_TRIPS + 1):
+            inner = Scope(scope, speculate=True)
+            try:
+                self._run_body(loop, inner, dims.unknown((0, MAX_SIZE)), carried)
+            except Invalid:
+                return
+            following, rows = inner.facts(loop.carried_yields), inner.facts(loop.scan_yields)
+            if not all(map(_is_typed, following + rows)):
+                return
+            first_rows = first_rows or rows
+            if all(map(_same_rank, carried, following)):
+                if trips:
+                    self._walker.findings.settling[loop.node] = first_rows
+                return
+            carried = following
 
     def _sizes_may_vary(self, loop: LoopView, inner: Scope, start: int) -> bool:
         """Scan inputs must have one length, and a scan output one shape on every trip."""
@@ -204,6 +226,12 @@ def _control_fact(arg: Value, dtype: str, value: Dim, initial: Fact | None) -> F
 
 def _same_rank(a: Fact, b: Fact) -> bool:
     return type(a) is type(b) and (not isinstance(a, Tensor) or a.rank == getattr(b, "rank", None))
+
+
+def _is_typed(fact: Fact) -> bool:
+    if isinstance(fact, Tensor):
+        return fact.dtype is not None and fact.shape is not None
+    return fact is not UNKNOWN
 
 
 def _holds_no_tensor(fact: Fact) -> bool:

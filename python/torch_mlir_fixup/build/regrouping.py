@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.host_integers import HostIntegers
 from torch_mlir_fixup.facts import arithmetic as ar
@@ -57,6 +59,15 @@ def with_static_size(build: Builder, x: Value, axis: int, type: TensorType) -> V
     return build.torch("aten.index_select", type, x, axis, places)
 
 
+def _solved(sizes: Shape, total: Dim) -> Shape:
+    """A static total tells a lone dynamic size. torch-mlir crashes on a static axis that is split by one."""
+    static = [size for size in sizes if isinstance(size, int)]
+    rest = math.prod(static)
+    if not isinstance(total, int) or len(static) != len(sizes) - 1 or not rest or total % rest:
+        return sizes
+    return tuple(size if isinstance(size, int) else total // rest for size in sizes)
+
+
 def regroup(build: Builder, integers: HostIntegers, x: Value, groups: list[Group]) -> Value:
     """The caller has seen to it that the products of each group are equal."""
     dtype = x.tensor.dtype
@@ -66,7 +77,8 @@ def regroup(build: Builder, integers: HostIntegers, x: Value, groups: list[Group
         return TensorType(dtype, tuple(size if isinstance(size, int) else None for size in sizes))
 
     axis = 0
-    for source, result in groups:
+    for source, wanted in groups:
+        result = _solved(wanted, ar.product(source))
         if len(source) > 1:
             sizes[axis : axis + len(source)] = [ar.product(source)]
             x = build.torch("prims.collapse", type(), x, axis, axis + len(source) - 1)

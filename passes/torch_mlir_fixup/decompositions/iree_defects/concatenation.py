@@ -39,3 +39,13 @@ def append_in_a_loop(so_far: Tensor, piece: Tensor | None, *, axis: int) -> Tens
     sizes = piece.shape
     sizes[axis] = so_far.size(axis)
     return concat([so_far.reshape(*sizes), piece], axis)
+
+
+@decomposes("Concat", because="IREE loses the sizes of operands that add up to a static one")
+def concat_of_static_length(*parts: Tensor, axis: int) -> Tensor:
+    """Such as the two ends of a vector that is cut at any place. One more part makes the length dynamic."""
+    length = Tensor(current().node.results[0]).static_size(axis)
+    dynamic = [part for part in parts if part.static_size(axis) is None]
+    if length is None or not dynamic:
+        decline("its length is dynamic, or all its parts are static")
+    return concat([*parts, dynamic[0]], axis).take(arange(length), axis)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import arange, for_axis, maximum, number, pad, stack, where
+from torch_mlir_fixup.build.arrays import arange, for_axis, full, maximum, number, pad, stack, where
 from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
@@ -70,6 +70,9 @@ def dft(
         size = signal.size(-2)
         length = maximum(2 * (size - 1), 0) if is_to_real else size
         length = length if given_length is None else maximum(number(given_length), 0)
+        if is_to_real and isinstance(length, int) and not length:
+            # torch-mlir crashes on the empty basis.
+            return full([*signal.shape[:-2], 0, 1], 0, x.dtype).move_axis(-2, known)
         half = length // 2 + 1
         signal = signal.cut(-2, 0, half if is_to_real else length)
         if is_to_real:

@@ -2,42 +2,39 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from torch_mlir_fixup.build.arrays import along, arange, clamp
-from torch_mlir_fixup.build.conditions import decline
+from torch_mlir_fixup.build.conditions import check_data, decline
 from torch_mlir_fixup.build.tensors import Axes, Tensor, tensor
-from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.standard.convolutions import convolve_by_product, with_bias
-from torch_mlir_fixup.facts.dtypes import FROM_ONNX, INTEGER_RANGES
+from torch_mlir_fixup.facts.dtypes import FROM_ONNX, INTEGER_RANGES, TO_ONNX
+from torch_mlir_fixup.facts.narrow_types import FLOAT_FORMATS, NARROW_RANGES, WIDER, unpack
 
 _BECAUSE = "torch-mlir loses signs, zero points or scales in some forms, and cannot lower others"
-_LARGEST_FLOAT8 = {"f8E4M3FN": 448, "f8E4M3FNUZ": 240, "f8E5M2": 57344, "f8E5M2FNUZ": 57344}
 
 
 def unpacked(x: Tensor) -> Tensor:
     """A constant of 4 or 2 bits an element as one of 8. Any other tensor passes through."""
-    if x.dtype not in ("si4", "ui4", "si2", "ui2"):
+    if x.dtype not in NARROW_RANGES:
         return x
     source = x.value.producer
     raw = source.attrs["value"].read() if source and source.kind == "onnx.Constant" else None
     if raw is None:
         decline(f"its operand of type {x.dtype} is not constant")
-    bits, shape = int(x.dtype[2]), x.value.tensor.static_shape or ()
-    # Shifting a field to the top and back down extends its sign.
-    fields = np.frombuffer(raw, np.uint8)[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-    values = fields.view(np.int8 if x.dtype[0] == "s" else np.uint8) >> (8 - bits)
-    return tensor(values.ravel()[: math.prod(shape)].reshape(shape))
+    return tensor(unpack(raw, x.dtype, x.value.tensor.static_shape or ()))
+
+
+def widened(x: Tensor) -> Tensor:
+    """The same numbers in a type that ops compute on."""
+    return x.to(WIDER.get(x.dtype, x.dtype))
 
 
 def spread(parameter: Tensor, like: Tensor, axis: int, block_size: int = 0) -> Tensor:
     """A scale or zero point for the whole tensor, for each index of an axis, or for each block along it."""
-    parameter = unpacked(parameter)
+    parameter = widened(parameter)
     if block_size:
         return parameter.take(arange(like.size(axis)) / block_size, axis)
     if all(dim == 1 for dim in parameter.dims):
@@ -54,10 +51,10 @@ def real(x: Tensor, scale: Tensor, zero: Tensor | None) -> Tensor:
 
 
 def rounded(steps: Tensor, zero: Tensor | None, dtype: str) -> Tensor:
-    low, high = INTEGER_RANGES[dtype]
+    low, high = NARROW_RANGES.get(dtype) or INTEGER_RANGES[dtype]
     shifted = op.Round(steps) if zero is None else op.Round(steps) + zero.to(steps.dtype)
     result: Tensor = clamp(shifted, low, high)
-    return result.to(dtype)
+    return result.to(WIDER.get(dtype, dtype)).to(dtype)
 
 
 def range_of(x: Tensor, axes: Axes = None) -> tuple[Tensor, Tensor]:
@@ -88,12 +85,12 @@ def quantize_linear(
     dtype = FROM_ONNX[output_dtype] if output_dtype else "ui8"
     if zero is not None:
         dtype = zero.dtype
-    if dtype in _LARGEST_FLOAT8 and saturate:
-        largest = spread(scale, x, axis, block_size) * _LARGEST_FLOAT8[dtype]
-        return op.QuantizeLinear(clamp(x, -largest, largest), scale, zero, **current().node.attrs)
-    require(dtype in INTEGER_RANGES, f"it quantises to {dtype}")
+    require(dtype in (*INTEGER_RANGES, *NARROW_RANGES, *FLOAT_FORMATS), f"it quantises to {dtype}")
     steps = x.to("f32") / spread(scale, x, axis, block_size).to("f32")
-    return rounded(steps, None if zero is None else spread(zero, x, axis, block_size), dtype)
+    zeros = None if zero is None else spread(zero, x, axis, block_size)
+    if dtype in FLOAT_FORMATS:
+        return op.Cast(steps if zeros is None else steps + zeros, to=TO_ONNX[dtype], saturate=saturate)
+    return rounded(steps, zeros, dtype)
 
 
 @decomposes("DequantizeLinear", "com.microsoft.DequantizeLinear", because=_BECAUSE)
@@ -106,11 +103,15 @@ def dequantize_linear(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Tensor:
-    x = unpacked(x)
-    require(x.is_integer, f"it is of type {x.dtype}")
+    require(x.is_integer or x.dtype in WIDER, f"it is of type {x.dtype}")
     scales = spread(scale, x, axis, block_size)
     zeros = None if zero is None else spread(zero, x, axis, block_size)
-    result = real(x, scales, zeros)
+    if x.dtype in FLOAT_FORMATS:
+        if zeros is not None:
+            check_data(zeros == 0, "the zero point of a float must be 0")
+        result = widened(x) * scales.to("f32")
+    else:
+        result = real(widened(x), scales, zeros)
     return result.to(FROM_ONNX[output_dtype] if output_dtype else scale.dtype)
 
 

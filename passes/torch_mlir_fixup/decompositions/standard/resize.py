@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, number, numbers
-from torch_mlir_fixup.build.conditions import as_declared, decline, refuse
+from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, number, numbers, resized
+from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error, refuse
+from torch_mlir_fixup.build.loops import choose
 from torch_mlir_fixup.build.tensors import Operand, Size, Tensor, tensor
-from torch_mlir_fixup.decompositions import decomposes, op
+from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.decompositions.standard.integer_resize import blended, unfused
 
 # onnxruntime takes a position this close to the middle for a tie.
 _TIE = 1e-6
@@ -44,7 +46,8 @@ class _Axis:
             case "align_corners":
                 return at * (before - 1) / op.Max(after - 1, 1)
             case "tf_crop_and_resize":
-                spread = self.start * (before - 1) + at * (self.end - self.start) * (before - 1) / (after - 1)
+                first = unfused(self.start * (before - 1))
+                spread = first + at * (self.end - self.start) * (before - 1) / (after - 1)
                 return op.Where(after > 1, spread, 0.5 * (self.start + self.end) * (before - 1))
         decline(f"it has the unknown coordinate mode '{mode}'")
 
@@ -68,15 +71,18 @@ def resize(
     axes: Sequence[int] = (),
     keep_aspect_ratio_policy: str = "stretch",
 ) -> Tensor:
-    if x.is_integer and mode != "nearest":
-        refuse("onnxruntime blends integers in a way that no spec describes", "cast to float before it")
+    blends_integers = x.is_integer and mode != "nearest"
+    if blends_integers and (mode != "linear" or antialias):
+        refuse("onnxruntime filters integers in a way that no spec describes", "cast to float before it")
+    if blends_integers and coordinate_transformation_mode == "half_pixel_symmetric":
+        refuse("onnxruntime rounds its integers by positions in float64", "cast to float before it")
     crops = coordinate_transformation_mode == "tf_crop_and_resize"
     chosen = [axis % x.rank for axis in axes or range(x.rank)]
     planned = _plan(x, chosen, roi if crops else None, scales, sizes, keep_aspect_ratio_policy)
     # onnxruntime copies its operand if no size changes, and leaves an axis of scale 1 alone.
     changes: Any = reduce(operator.or_, [axis.before != axis.after for axis in planned])
     blend = _Blend(mode, cubic_coeff_a, bool(exclude_outside), bool(antialias))
-    result, is_outside = x, None
+    result, is_outside, positions = x, None, {}
     for axis in reversed(planned):
         if axis.scale.constant == 1:
             continue
@@ -84,14 +90,41 @@ def resize(
         at = op.Where((axis.scale != 1) & tensor(changes), at, arange(axis.after, "f32"))
         if mode == "nearest":
             result = result.take(_within(_nearest(at, nearest_mode), axis), axis.index)
+        elif blends_integers:
+            positions[axis.index] = at
         else:
             result = blend.apply(result, axis, at)
         if crops:
             beyond = along((at < 0) | (at > tensor(axis.before - 1, "f32")), axis.index, x.rank)
             is_outside = beyond if is_outside is None else is_outside | beyond
+    if positions:
+        result = _of_integers(x, planned, positions)
     if is_outside is not None:
         result = op.Where(is_outside, tensor(extrapolation_value).to(x.dtype), result)
     return as_declared(result)
+
+
+def _of_integers(x: Tensor, planned: list[_Axis], positions: dict[int, Tensor]) -> Tensor:
+    """onnxruntime picks its kernel by the rank, and at rank 4 by whether the second scale is 1."""
+    require(2 <= x.rank <= 5, "onnxruntime has no kernel for its rank")
+    sizes, stays = x.shape, [tensor(True)] * x.rank
+    for axis in planned:
+        sizes[axis.index], stays[axis.index] = axis.after, axis.scale == 1
+
+    def over(axes: Sequence[int], in_fixed_point: bool = False) -> Tensor:
+        source = x
+        for other in positions.keys() - set(axes):
+            keep_error(stays[other], "it can blend only the axes of an image")
+            source = resized(source, other, sizes[other])
+        # An axis of scale 1 takes part too: at its end the weights are two halves, which round otherwise.
+        at = {axis: positions[axis] if axis in positions else arange(sizes[axis], "f32") for axis in axes}
+        return blended(source, at, in_fixed_point)
+
+    if x.rank != 4:
+        return over(range(2 if x.rank == 5 else 0, x.rank))
+    is_of_bytes = x.dtype in ("ui8", "si8")
+    result: Tensor = choose(stays[1], lambda: over((2, 3)), lambda: over((1, 2), is_of_bytes))
+    return result
 
 
 def _plan(

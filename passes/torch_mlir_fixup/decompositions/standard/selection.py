@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.arrays import arange, maximum, stack
+from torch_mlir_fixup.build.arrays import arange, maximum, pad, stack
 from torch_mlir_fixup.build.ordering import true_positions
-from torch_mlir_fixup.build.tensors import Tensor, product
+from torch_mlir_fixup.build.sorting import Items, sort
+from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.decompositions import decomposes, op
 
 
@@ -36,16 +37,41 @@ def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, 
     x = x.flatten() if axis is None else x
     items = x.move_axis(axis or 0, 0)
     rows = items.reshape(items.size(0), product(items.shape[1:]))
-    places, width = arange(rows.size(0)), rows.size(1)
-    own, other = rows[:, None], rows[None]
-    # Two rows are ordered by the first column in which they differ.
-    first_less = op.Where(other < own, arange(width), width).min(2)
-    first_greater = op.Where(other > own, arange(width), width).min(2)
-    is_equal = first_less == first_greater
-    first_equal = op.Where(is_equal, places, rows.size(0)).min(1)
-    is_first = first_equal == places
-    precedes = first_less < first_greater if sorted else first_equal < first_equal[:, None]
-    inverse = (precedes & is_first).to("si64").sum(1)
-    is_member = inverse == arange(op.Max(is_first.to("si64").sum(), 0))[:, None]
-    indices = op.Where(is_member & is_first, places, 0).sum(1)
-    return x.take(indices, axis or 0), indices, inverse, is_member.to("si64").sum(1)
+    length = rows.size(0)
+    places = arange(length)
+
+    def precedes(one: Items, other: Items) -> Tensor:
+        relation = _compared(rows.take(one[0], 0), rows.take(other[0], 0))
+        return (relation < 0) | ((relation == 0) & (one[0] < other[0]))
+
+    [order] = sort((places,), precedes)
+    before = order.take(op.Max(places - 1, 0), 0)
+    is_start = (places == 0) | (_compared(rows.take(before, 0), rows.take(order, 0)) != 0)
+    starts = true_positions(is_start)
+    ends = pad(starts, {0: (0, 1)}, tensor(length)).take(arange(starts.size(0)) + 1, 0)
+    indices, counts = order.take(starts, 0), ends - starts
+    inverse = op.ScatterElements(order, order, _counted(is_start))
+    if not sorted:
+        firsts = indices.take(inverse, 0)
+        indices = true_positions(firsts == places)
+        counts = counts.take(inverse.take(indices, 0), 0)
+        inverse = _counted(firsts == places).take(firsts, 0)
+    return x.take(indices, axis or 0), indices, inverse, counts
+
+
+def _compared(a: Tensor, b: Tensor) -> Tensor:
+    """For each row, a number below 0, 0 or above 0, by the first column in which the two differ."""
+    is_less, is_greater = a < b, a > b
+    if not a.is_integer:
+        # As in NumPy, all NaNs are equal, and come last.
+        is_less = is_less | (op.IsNaN(b) & ~op.IsNaN(a))
+        is_greater = is_greater | (op.IsNaN(a) & ~op.IsNaN(b))
+    if a.dims[1] == 1:
+        return (is_greater.to("si32") - is_less.to("si32")).flatten()
+    width = a.size(1)
+    return op.Where(is_less, arange(width), width).min(1) - op.Where(is_greater, arange(width), width).min(1)
+
+
+def _counted(flags: Tensor) -> Tensor:
+    """At each place, the number of the last true flag so far, from 0."""
+    return op.CumSum(pad(flags.to("si64"), {0: (0, 1)}), 0).take(arange(flags.size(0)), 0) - 1

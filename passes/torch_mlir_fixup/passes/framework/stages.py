@@ -41,8 +41,10 @@ _TABLE = [
     Stage("repair", "inline-calls", "Inline calls within the module"),
     Stage("repair", "unpack-inputs", "Take sequences and optionals as tensors", BORDER),
     Stage("repair", "assume", "Fix sizes or values of inputs", ASSUMPTIONS),
+    Stage("repair", "expand-sequence-map", "Write a SequenceMap as a Loop"),
     Stage("repair", "prune-branches", "Replace an If by the one branch that can succeed", _STRICT, True),
     Stage("repair", "evaluate-loops", "Remove or evaluate loops whose trips are known", _STRICT),
+    Stage("repair", "peel-loops", "Take out the first trip of a loop that changes a rank"),
     Stage("repair", "legalize-ops", "Respell forms that only onnxruntime takes", (), True, has_flag=False),
     Stage("repair", "fold-constants", "Fold small constants and no-ops", (), True, ("legalize-ops",)),
     Stage("repair", "expand-squeeze", "Write a Squeeze without axes as tests of its sizes"),
@@ -57,6 +59,7 @@ _TABLE = [
     Stage("repair", "require-elements", "Find the sizes of inputs for which 0 must fail", has_flag=False),
     Stage("workarounds.torch_mlir", "widen-halves", "Compute floats of 16 bits in float32"),
     Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
+    Stage("workarounds.torch_mlir", "widen-narrow-types", "Hold float8 and int4 in ordinary types"),
     Stage("repair", "infer-types", "Write the true type of every value", (), True),
     Stage("repair", "review-kept", "Report the control flow that stays, or refuse it", has_flag=False),
     Stage("convert", "decide-branches", "Mark the branch to keep, for the Python patterns", _STRICT),
@@ -66,6 +69,7 @@ _TABLE = [
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
     Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
     Stage("workarounds.torch_mlir", "list-writes", "Refuse a write that would be ignored", has_flag=False),
+    Stage("workarounds.iree", "repeated-conditions", "Copy a tensor that two branches size apart", (), True),
     Stage("workarounds.iree", "picked-sizes", "Keep an If of two sizes from becoming a select", (), True),
     Stage("convert", "gather-checks", "Read all checks of data at once", (), True, has_flag=False),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
@@ -121,8 +125,9 @@ class Flag(NamedTuple):
 
 
 _PREPARE = Phase("upgrade-opset inline-calls unpack-inputs assume")
-_ROUND = """prune-branches evaluate-loops legalize-ops fold-constants expand-squeeze sink-consumers
-    lower-sequences fill-uninitialized rebuild-lists value-semantics copy-at-borders"""
+_ROUND = """expand-sequence-map prune-branches evaluate-loops peel-loops legalize-ops fold-constants
+    expand-squeeze sink-consumers lower-sequences fill-uninitialized rebuild-lists value-semantics
+    copy-at-borders"""
 _FINISH = Phase("infer-types review-kept")
 # The analysis learns more from converted loops, so this phase also does what a second run would.
 _CONVERT_LOOPS = Phase(
@@ -132,8 +137,8 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """picked-sizes gather-checks host-sizes check-inputs bounded-sizes whole-workloads keep-buffers
-    name-register-risk keep-float64 keep-checks name-unsupported report-signature convert-if"""
+    """repeated-conditions picked-sizes gather-checks host-sizes check-inputs bounded-sizes whole-workloads
+    keep-buffers name-register-risk keep-float64 keep-checks name-unsupported report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
 
@@ -146,7 +151,9 @@ FLAGS = {
             Phase(f"{_ROUND} unpack-outputs keep-declared-sizes", repeats=True),
             Phase("require-elements"),
             Phase(
-                f"{_ROUND} unpack-outputs keep-declared-sizes widen-halves decompose", True, has_guards=True
+                f"{_ROUND} unpack-outputs keep-declared-sizes widen-halves decompose widen-narrow-types",
+                True,
+                has_guards=True,
             ),
             _FINISH,
             _CONVERT_LOOPS,

@@ -63,7 +63,7 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
         unit.check(
             build,
             node,
-            build.negated(_starts(loop, build)),
+            build.negated(starts(loop, build)),
             f"it must make no trips, because {verdict.reason}",
         )
     if verdict:
@@ -73,7 +73,7 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
     return loop.initial + empties
 
 
-def _starts(loop: LoopView, build: Builder) -> Value:
+def starts(loop: LoopView, build: Builder) -> Value:
     if not loop.node.is_onnx:
         positive = build.torch("aten.gt.int", BOOL, loop.limit, 0)
         return build.torch("aten.__and__.bool", BOOL, positive, loop.condition)

@@ -20,6 +20,11 @@ def _same_shape(call: Call) -> Fact | None:
     return Tensor(None, call.tensor(0).shape) if call.opset else None
 
 
+@rule("bitwise_xor.Tensor", prefix=_ATEN)
+def _with_one_mask(call: Call) -> Fact | None:
+    return _same_shape(call) if call.tensor(1).shape == () else None
+
+
 @rule("arange", prefix=_ATEN)
 def _arange(call: Call) -> Fact | None:
     # The op fails on a negative length.

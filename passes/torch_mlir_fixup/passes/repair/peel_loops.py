@@ -1,0 +1,80 @@
+"""Takes the first trip out of a Loop whose carried ranks change at the start, and then stay.
+
+%y = Loop(%n, %zero) { %sum + %row }   =>   %y = If(%n > 0) { Loop(%n - 1, %zero + %row) } else { %zero }
+
+That If has two ranks, so the proofs and sinking apply to it.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.facts.values import Fact, Tensor
+from torch_mlir_fixup.ir.control import LoopView
+from torch_mlir_fixup.ir.edits import clone_nodes, inline_copy, substitute
+from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.passes.framework.unit import Declined, Unit
+from torch_mlir_fixup.passes.repair.evaluate_loops import starts
+
+
+def run(unit: Unit) -> bool:
+    if not unit.function.contains("onnx.Loop") or not unit.findings.settling:
+        return False
+    settling = unit.findings.settling
+
+    def peel(node: Node, build: Builder) -> list[Value] | Declined:
+        if node not in settling:
+            return Declined("its ranks never change, or never settle")
+        loop = LoopView(node)
+        with_trips, without = Block(), Block()
+        with_trips.outputs = _peeled(loop, build.within(with_trips.nodes))
+        empties = [_no_rows(build.within(without.nodes), row) for row in settling[node]]
+        without.outputs = loop.initial + empties
+        results = [Value(name=result.name) for result in node.results]
+        build.add("onnx.If", [starts(loop, build)], results).blocks = [without, with_trips]
+        unit.record(node, "peeled", "a carried value has another rank before its first trip")
+        return results
+
+    return unit.rewrite(peel, "onnx.Loop")
+
+
+def _peeled(loop: LoopView, build: Builder) -> list[Value]:
+    """The results of a loop that makes at least one trip."""
+    assert loop.trip_arg
+    assert loop.condition_arg
+    first_trip = build.array(np.zeros(loop.trip_arg.tensor.static_shape or (), np.int64))
+    going = build.array(np.full(loop.condition_arg.tensor.static_shape or (), True))
+    goes_on, *yields = inline_copy(loop.body, [first_trip, going, *loop.initial], build.nodes)
+    [rest] = clone_nodes([loop.node], {})
+    rest.operands = [loop.limit and build.onnx("Sub", loop.limit, 1), goes_on, *yields[: loop.count]]
+    _count_from_one(rest.blocks[0], build)
+    build.nodes.append(rest)
+    first_rows, later_rows = yields[loop.count :], rest.results[loop.count :]
+    stacks = [_stacked(build, first, later) for first, later in zip(first_rows, later_rows)]
+    return rest.results[: loop.count] + stacks
+
+
+def _count_from_one(body: Block, build: Builder) -> None:
+    old = body.args[0]
+    body.args[0] = Value(old.type, fact=old.fact)
+    entry: list[Node] = []
+    substitute(body, {old: build.within(entry).onnx("Add", body.args[0], 1)})
+    body.nodes[:0] = entry
+
+
+def _stacked(build: Builder, first: Value, later: Value) -> Value:
+    """Without a trip, the later rows have no sizes that could agree with the first."""
+    alone = build.onnx("Unsqueeze", first, [0])
+    joined = Block()
+    joined.outputs = [build.within(joined.nodes).onnx("Concat", alone, later, axis=0)]
+    has_later = build.onnx("Greater", build.onnx("Gather", build.onnx("Shape", later), 0), 0)
+    choice = build.add("onnx.If", [has_later], [Value()])
+    choice.blocks = [Block(outputs=[alone]), joined]
+    return choice.results[0]
+
+
+def _no_rows(build: Builder, row: Fact) -> Value:
+    assert isinstance(row, Tensor)
+    assert row.dtype
+    return build.zeros(row.dtype, [0, *(dim if isinstance(dim, int) else 0 for dim in row.shape or ())])
