@@ -136,3 +136,9 @@ def test_float8_stays_in_the_signature():
 def test_an_output_of_int4_is_named():
     to_mlir(parse("m (float[4] x) => (int4[4] y) { y = Cast <to = 22> (x) }", 21), report := Report())
     assert [entry.reason for entry in report.unsupported] == ["torch-mlir has no cast to si4"]
+
+
+@pytest.mark.parametrize("dtype", ["si4", "f8E5M2", POWER_OF_TWO])
+def test_a_second_run_changes_nothing(dtype):
+    repaired = to_mlir(model_of([cast(dtype)]))
+    assert to_mlir(repaired) == repaired

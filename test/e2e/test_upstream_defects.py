@@ -26,7 +26,7 @@ from support.running import (
 from support.verdicts import RIGHT, ours
 from torch_mlir_fixup.backends.iree import compiling
 from torch_mlir_fixup.backends.iree.flags import THIS_CPU
-from torch_mlir_fixup.build import loop_forms
+from torch_mlir_fixup.build import loop_forms, regrouping
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.lowering.pipelines import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
@@ -159,6 +159,16 @@ def test_a_dynamic_reshape_still_needs_host_sizes():
     feeds = [{"x": floats(2, 3)}, {"x": floats(0, 3)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["host-sizes"])
+
+
+def test_a_static_tensor_still_cannot_be_split_by_a_dynamic_size(monkeypatch):
+    model = parse("""main (float[N] x, float[6] z) => (y) <int64[1] two = {2}> {
+        n = Shape(x) sizes = Concat <axis = 0> (n, two) y = Reshape <allowzero = 1> (z, sizes) }""")
+    feeds = [{"x": floats(count), "z": floats(6)} for count in (3, 2)]
+    assert works(model, feeds[:1])
+    assert isinstance(run_as_mlir(model, feeds)[1], str)
+    monkeypatch.setattr(regrouping, "_solved", lambda sizes, total: sizes)
+    assert not works(model, feeds[:1])
 
 
 def test_a_counted_loop_still_mishandles_dynamic_sizes(monkeypatch):

@@ -139,6 +139,17 @@ class Builder:
             rows.append([self.onnx("Unsqueeze", item, [0]) for item in yields[loop.count :]])
         return carried + [self.onnx("Concat", *column, axis=0) for column in zip(*rows)]
 
+    def starts(self, loop: LoopView) -> Value:
+        """Whether a loop makes a first trip."""
+        if not loop.node.is_onnx:
+            positive = self.torch("aten.gt.int", BOOL, loop.limit, 0)
+            return self.torch("aten.__and__.bool", BOOL, positive, loop.condition)
+        limit = loop.limit
+        if loop.is_scan:
+            limit = self.size(loop.scan_inputs[0], loop.scan_option("scan_input_axes", 0))
+        positive = self.onnx("Greater", limit or 1, 0)
+        return self.onnx("And", positive, loop.condition) if loop.condition else positive
+
     def _control(self, arg: Value, value: int) -> Value:
         if arg.type == INT:
             return self.literal(value)

@@ -25,12 +25,14 @@ def there_and_back(op):
 
 
 SIZES = "_, _, int64[4] sizes"
-PLANES = runs(
-    ((1, 2, 40, 50), (1, 2, 61, 33)), ((2, 2, 1, 1), (2, 2, 3, 2)), ((1, 2, 9, 7), (1, 2, 9, 30))
-) + [{"N": 1, "H": 20, "W": 30, "sizes": (1, 2, 47, 11)}]
-# With an unchanged height, onnxruntime takes the second for an image with its channels first.
-PIXELS = runs(((1, 40, 50, 3), (1, 61, 33, 3)), ((1, 9, 7, 3), (1, 9, 30, 3))) + [
-    {"N": 2, "H": 20, "W": 30, "sizes": (2, 47, 11, 3)}
+PLANES = [
+    *runs(((1, 2, 40, 50), (1, 2, 61, 33)), ((2, 2, 1, 1), (2, 2, 3, 2)), ((1, 2, 9, 7), (1, 2, 9, 30))),
+    {"N": 1, "H": 20, "W": 30, "sizes": (1, 2, 47, 11)},
+]
+PIXELS = [
+    # With an unchanged height, onnxruntime takes the second for an image with its channels first.
+    *runs(((1, 40, 50, 3), (1, 61, 33, 3)), ((1, 9, 7, 3), (1, 9, 30, 3))),
+    {"N": 2, "H": 20, "W": 30, "sizes": (2, 47, 11, 3)},
 ]
 CROP = {"roi": [0, 0, -0.2, 0.3, 1, 1, 0.7, 1.1]}
 

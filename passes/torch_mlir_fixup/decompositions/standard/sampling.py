@@ -8,6 +8,7 @@ from functools import reduce
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp
+from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.build.windows import static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -80,6 +81,10 @@ def deform_conv(
     kernel_shape: Sequence[int] = (),
     **attrs: Any,
 ) -> Tensor:
+    if isinstance(images := offsets.size(0), int) and x.static_size(0) is None:
+        # torch-mlir would find that the columns are static, and crash on a dynamic size among them.
+        keep_error(x.size(0) == images, "it needs offsets for each image")
+        x = x.take(arange(images), 0)
     kernel = static_kernel(weights)
     windows, count = windows_of(x, kernel, **attrs), len(kernel)
     batch, counts = x.size(0) * offset_group, offsets.shape[2:]

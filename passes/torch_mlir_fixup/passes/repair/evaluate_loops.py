@@ -9,7 +9,7 @@ from torch_mlir_fixup.ir.control import LOOPS, LoopView
 from torch_mlir_fixup.ir.edits import size_of
 from torch_mlir_fixup.ir.effects import has_effect
 from torch_mlir_fixup.ir.graph import Node, Value
-from torch_mlir_fixup.ir.types import BOOL, ListType
+from torch_mlir_fixup.ir.types import ListType
 from torch_mlir_fixup.limits import MAX_UNROLLED_OPS
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
@@ -63,7 +63,7 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
         unit.check(
             build,
             node,
-            build.negated(starts(loop, build)),
+            build.negated(build.starts(loop)),
             f"it must make no trips, because {verdict.reason}",
         )
     if verdict:
@@ -71,14 +71,3 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
     else:
         unit.record(node, "removed", "it makes no trips")
     return loop.initial + empties
-
-
-def starts(loop: LoopView, build: Builder) -> Value:
-    if not loop.node.is_onnx:
-        positive = build.torch("aten.gt.int", BOOL, loop.limit, 0)
-        return build.torch("aten.__and__.bool", BOOL, positive, loop.condition)
-    limit = loop.limit
-    if loop.is_scan:
-        limit = build.size(loop.scan_inputs[0], loop.scan_option("scan_input_axes", 0))
-    positive = build.onnx("Greater", limit or 1, 0)
-    return build.onnx("And", positive, loop.condition) if loop.condition else positive

@@ -15,7 +15,6 @@ from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import clone_nodes, inline_copy, substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
-from torch_mlir_fixup.passes.repair.evaluate_loops import starts
 
 
 def run(unit: Unit) -> bool:
@@ -32,7 +31,7 @@ def run(unit: Unit) -> bool:
         empties = [_no_rows(build.within(without.nodes), row) for row in settling[node]]
         without.outputs = loop.initial + empties
         results = [Value(name=result.name) for result in node.results]
-        build.add("onnx.If", [starts(loop, build)], results).blocks = [without, with_trips]
+        build.add("onnx.If", [build.starts(loop)], results).blocks = [without, with_trips]
         unit.record(node, "peeled", "a carried value has another rank before its first trip")
         return results
 

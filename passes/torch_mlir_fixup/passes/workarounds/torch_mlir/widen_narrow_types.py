@@ -11,12 +11,12 @@ from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.decompositions.standard.narrow_casts import NAME as NARROW_CAST
 from torch_mlir_fixup.facts.dtypes import TO_ONNX
 from torch_mlir_fixup.facts.narrow_types import NARROW_RANGES, WIDER, numbers_by_code, unpack
-from torch_mlir_fixup.facts.values import Array
-from torch_mlir_fixup.ir.applied import has_run, mark
+from torch_mlir_fixup.facts.values import Array, Tensor
+from torch_mlir_fixup.ir.applied import DECOMPOSE, has_run, mark
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Function, Node, Value
-from torch_mlir_fixup.ir.types import UNTYPED, TensorType
+from torch_mlir_fixup.ir.types import UNTYPED, type_of
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
 _NAME = "widen-narrow-types"
@@ -46,7 +46,7 @@ def run(unit: Unit) -> bool:
     _widen_inputs(function)
     for index, fact in enumerate(returned):
         if fact.dtype in WIDER:
-            _narrow_output(function, index, TensorType(fact.dtype, fact.shape))
+            _narrow_output(function, index, fact)
     mark(_NAME, function)
     return True
 
@@ -107,13 +107,14 @@ def _widen_inputs(function: Function) -> None:
     function.body.nodes[:0] = entry
 
 
-def _narrow_output(function: Function, index: int, type: TensorType) -> None:
+def _narrow_output(function: Function, index: int, fact: Tensor) -> None:
     """A Cast that torch-mlir lacks stays, and is named as unsupported."""
     wide = function.body.outputs[index]
     build = Builder(function.body.nodes, wide.producer, function.opset)
-    if type.dtype in _TORCH_DTYPES:
-        narrow = build.torch("aten.to.dtype", type, wide, _TORCH_DTYPES[type.dtype], False, False, None)
+    if fact.dtype in _TORCH_DTYPES:
+        type = type_of(fact) or UNTYPED
+        narrow = build.torch("aten.to.dtype", type, wide, _TORCH_DTYPES[fact.dtype], False, False, None)
     else:
-        narrow = build.onnx("Cast", wide, to=TO_ONNX[str(type.dtype)])
-        mark("decompose", build.nodes[-1])
+        narrow = build.onnx("Cast", wide, to=TO_ONNX[str(fact.dtype)])
+        mark(DECOMPOSE, build.nodes[-1])
     function.body.outputs[index] = narrow
