@@ -1,5 +1,6 @@
 """A seeded slice of what `campaign.py` runs at length."""
 
+import sys
 from collections import Counter
 
 import pytest
@@ -40,7 +41,14 @@ def test_a_model_without_control_flow_keeps_its_results():
 
 def _one_symbol_for_every_unknown_size(monkeypatch):
     size, unknown = dims.unknown(), dims.unknown
-    monkeypatch.setattr(dims, "unknown", lambda *args, **named: unknown(*args, **named) if args else size)
+
+    def planted(*args, **named):
+        return unknown(*args, **named) if args else size
+
+    # Most rules import the function itself.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("torch_mlir_fixup") and getattr(module, "unknown", None) is unknown:
+            monkeypatch.setattr(module, "unknown", planted)
 
 
 def _a_join_that_forgets_the_else_branch(monkeypatch):

@@ -20,7 +20,8 @@ func.func @any_length(%s: !torch.list<vtensor<[?],f32>>) -> !torch.list<vtensor<
 
 // CHECK-LABEL: func.func @listed
 // CHECK-NOT: onnx.Loop
-// CHECK-COUNT-2: onnx.Tanh
+// CHECK: onnx.Tanh
+// CHECK: onnx.Tanh
 // CHECK-NEXT: onnx.SequenceConstruct
 func.func @listed(%a: !torch.vtensor<[?],f32>, %b: !torch.vtensor<[?],f32>) -> !torch.list<vtensor<[?],f32>> attributes {torch.onnx_meta.opset_version = 21 : si64} {
   %s = torch.operator "onnx.SequenceConstruct"(%a, %b) : (!torch.vtensor<[?],f32>, !torch.vtensor<[?],f32>) -> !torch.list<vtensor<[?],f32>>

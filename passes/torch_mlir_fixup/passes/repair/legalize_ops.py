@@ -76,7 +76,9 @@ def _concat(node: Node, build: Builder) -> list[Value] | Declined:
     if not kept or len(kept) == len(parts):
         return _IS_PLAIN
     rest = {_other_sizes(part.tensor, axis) for part in parts}
-    if len(rest) == 1 or not any(is_never_empty(part.tensor) for part in kept):
+    # If all are empty, the first gives the result its other sizes.
+    keeps_the_sizes = kept[0] is parts[0] or any(is_never_empty(part.tensor) for part in kept)
+    if len(rest) == 1 or not keeps_the_sizes:
         return _IS_PLAIN
     node.operands = list(kept)
     return build.keep(node)
