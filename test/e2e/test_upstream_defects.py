@@ -31,7 +31,6 @@ from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.lowering.pipelines import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
 from torch_mlir_fixup.passes import Report
-from torch_mlir_fixup.passes.workarounds.iree.bounded_sizes import FILLS_BY_KERNELS
 
 HERE = Path(__file__).parent
 
@@ -57,11 +56,10 @@ def test_two_results_still_need_the_alignment_flag():
     assert not works(model, feeds, skip=["bounded-sizes"])
 
 
-def test_a_fill_behind_bools_still_fails_without_its_flag():
-    model, feeds = case("misaligned_fill_after_bool_output")
-    lowered = lower(to_mlir(model, report := Report()))
-    flags = [flag for flag in report.iree_flags if flag != FILLS_BY_KERNELS]
-    assert "alignment" in run_iree(lowered, feeds, *flags, threads=1)[-1]
+@pytest.mark.parametrize("op", ["fill", "pad"])
+def test_a_fill_behind_bools_still_fails(op):
+    results = run_as_mlir(*case(f"misaligned_{op}_after_bool_output"), skip=["computed-fills"])
+    assert any(isinstance(result, str) and "align" in result for result in results)
 
 
 def test_threads_still_free_a_tensor_that_an_if_passes_on():

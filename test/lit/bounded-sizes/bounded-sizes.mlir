@@ -2,7 +2,6 @@
 
 // The remedy is a flag of iree-compile, so the IR stays as it is.
 // CHECK: warning: give iree-compile --iree-stream-resource-min-offset-alignment=1
-// CHECK: warning: give iree-compile --iree-stream-emulate-memset
 // CHECK-LABEL: func.func @dynamic
 // CHECK: torch.prim.If
 // CHECK-SAME: -> (!torch.vtensor<[?,?],f32>)

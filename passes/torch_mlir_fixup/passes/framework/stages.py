@@ -70,6 +70,7 @@ _TABLE = [
     Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
     Stage("workarounds.torch_mlir", "list-writes", "Refuse a write that would be ignored", has_flag=False),
     Stage("workarounds.iree", "repeated-conditions", "Copy a tensor that two branches size apart", (), True),
+    Stage("workarounds.iree", "computed-fills", "Fill by a kernel", (), True, has_flag=False),
     Stage("workarounds.iree", "picked-sizes", "Keep an If of two sizes from becoming a select", (), True),
     Stage("convert", "gather-checks", "Read all checks of data at once", (), True, has_flag=False),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
@@ -137,8 +138,9 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """repeated-conditions picked-sizes gather-checks host-sizes check-inputs bounded-sizes whole-workloads
-    keep-buffers name-register-risk keep-float64 keep-checks name-unsupported report-signature convert-if"""
+    """repeated-conditions computed-fills picked-sizes gather-checks host-sizes check-inputs bounded-sizes
+    whole-workloads keep-buffers name-register-risk keep-float64 keep-checks name-unsupported
+    report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
 

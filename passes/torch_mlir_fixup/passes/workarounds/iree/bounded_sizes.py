@@ -3,9 +3,6 @@
 It packs tensors into one buffer, and rounds each offset up with `util.align`. Its range analysis gives that
 op no range if the sum might overflow, as it might for any unbounded size. Where two paths meet, the offset of
 the other path is then taken for a constant. With an alignment of 1 nothing is added, so nothing can overflow.
-
-A tensor may then start at any byte, as it does behind three bools. A kernel does not mind, but the runtime's
-own fill does, so fills become kernels.
 """
 
 from __future__ import annotations
@@ -14,7 +11,6 @@ from torch_mlir_fixup.ir.control import first_dynamic_crossing
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 FLAG = "--iree-stream-resource-min-offset-alignment=1"
-FILLS_BY_KERNELS = "--iree-stream-emulate-memset"
 
 
 def run(unit: Unit) -> bool:
@@ -23,5 +19,4 @@ def run(unit: Unit) -> bool:
     if at_risk:
         why = f"IREE can read a tensor of dynamic size that leaves {at_risk.label} from the wrong offset"
         unit.advise(FLAG, why)
-        unit.advise(FILLS_BY_KERNELS, "with that alignment, IREE's own fill can fail at run time")
     return False
