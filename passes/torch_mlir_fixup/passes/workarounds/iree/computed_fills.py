@@ -57,10 +57,9 @@ def _pad(node: Node, build: Builder) -> list[Value] | Declined:
     number = filler.tensor.constant if filler else None
     if number is None or not _needs_alignment(number) or node.attrs.get("mode", "constant") != "constant":
         return _FILLS_BYTES
-    if node.made_by or node.optional_operand(3):
-        return Declined("it is ours, or has axes")
     trues = build.onnx(
         "ConstantOfShape", build.onnx("Shape", source), value=Constant.of_array(np.ones(1, bool))
     )
-    is_inside, padded = build.onnx("Pad", trues, pads), build.onnx("Pad", source, pads)
+    rest = [pads, None, axes] if (axes := node.optional_operand(3)) else [pads]
+    is_inside, padded = build.onnx("Pad", trues, *rest), build.onnx("Pad", source, *rest)
     return [build.onnx("Where", is_inside, padded, build.array(number.reshape(())))]
