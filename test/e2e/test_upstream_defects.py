@@ -26,7 +26,7 @@ from support.running import (
 from support.verdicts import RIGHT, ours
 from torch_mlir_fixup.backends.iree import compiling
 from torch_mlir_fixup.backends.iree.flags import THIS_CPU
-from torch_mlir_fixup.build import loop_forms
+from torch_mlir_fixup.build import loop_forms, regrouping
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.lowering.pipelines import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
@@ -54,6 +54,23 @@ def test_two_results_still_need_the_alignment_flag():
     model, feeds = parse(TWO_RESULTS), [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["bounded-sizes"])
+
+
+@pytest.mark.parametrize("op", ["fill", "pad"])
+def test_a_fill_behind_bools_still_fails(op):
+    results = run_as_mlir(*case(f"misaligned_{op}_after_bool_output"), skip=["computed-fills"])
+    assert any(isinstance(result, str) and "align" in result for result in results)
+
+
+def test_threads_still_free_a_tensor_that_an_if_passes_on():
+    model, feeds = case("threaded_two_ifs")
+    lowered = lower(to_mlir(model, report := Report(), skip=["keep-buffers"]))
+    assert "transient buffer" in run_iree(lowered, feeds, *report.iree_flags, threads=2)[-1]
+
+
+def test_a_looped_tensor_still_gets_its_size_from_the_other_branch():
+    with pytest.raises(CompileError, match="access range"):
+        run_as_mlir(*case("if_loop_if_wrong_buffer_size"), skip=["repeated-conditions"])
 
 
 PICKS = {
@@ -140,6 +157,16 @@ def test_a_dynamic_reshape_still_needs_host_sizes():
     feeds = [{"x": floats(2, 3)}, {"x": floats(0, 3)}]
     assert works(model, feeds)
     assert not works(model, feeds, skip=["host-sizes"])
+
+
+def test_a_static_tensor_still_cannot_be_split_by_a_dynamic_size(monkeypatch):
+    model = parse("""main (float[N] x, float[6] z) => (y) <int64[1] two = {2}> {
+        n = Shape(x) sizes = Concat <axis = 0> (n, two) y = Reshape <allowzero = 1> (z, sizes) }""")
+    feeds = [{"x": floats(count), "z": floats(6)} for count in (3, 2)]
+    assert works(model, feeds[:1])
+    assert isinstance(run_as_mlir(model, feeds)[1], str)
+    monkeypatch.setattr(regrouping, "_solved", lambda sizes, total: sizes)
+    assert not works(model, feeds[:1])
 
 
 def test_a_counted_loop_still_mishandles_dynamic_sizes(monkeypatch):
