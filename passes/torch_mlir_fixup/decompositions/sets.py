@@ -47,7 +47,8 @@ IREE_FIRST = _set("iree_defects", "constant_scatter one_tap_pool integers", _FOR
 
 STANDARD = _set(
     "standard",
-    """activations convolutions determinant dynamic_broadcast dynamic_squeeze features fourier function_bodies
+    """activations constant_choice convolutions determinant dynamic_broadcast dynamic_squeeze features fourier
+    function_bodies hyperbolic
     integers normalization padding pools products quantization randomness ranges rearranging recurrent
     reductions regions resize run_time_axes sampling scatters selection non_max_suppression vector_lengths""",
 )
@@ -57,7 +58,10 @@ MICROSOFT = _set("foreign.microsoft", microsoft.FILES)
 MACHINE_LEARNING = _set("foreign.ml", ml.FILES)
 
 IREE_LAST = _set(
-    "iree_defects", "negated_slice concatenation buffers reflect_pad top_k strided_conv views", _FOR_IREE
+    "iree_defects",
+    """trigonometry float64 powers remainders long_sums
+    negated_slice concatenation buffers reflect_pad top_k strided_conv views""",
+    _FOR_IREE,
 )
 
 # No target has these. TOSA and StableHLO ask for the first after lowering; host-sizes does the others' work.

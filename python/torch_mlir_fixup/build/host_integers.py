@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.facts.dims import Dim, Expr, Symbol, bounds, of_symbol
-from torch_mlir_fixup.facts.values import Scalar
+from torch_mlir_fixup.facts.dims import Dim, Expr, Symbol, bounds, of_symbol, unknown
+from torch_mlir_fixup.facts.values import Scalar, Shape
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
@@ -31,6 +31,15 @@ class HostIntegers:
                 for axis, dim in enumerate(value.tensor.shape or ()):
                     if isinstance(dim, Expr) and dim not in self._axes:
                         self._axes[dim] = value, axis
+
+    def sizes_of(self, tensor: Value) -> Shape:
+        """New names for its dynamic sizes. A size may be at hand although its factors are not."""
+        sizes: list[Dim] = []
+        for axis, dim in enumerate(tensor.tensor.shape or ()):
+            sizes.append(dim if isinstance(dim, int) else unknown())
+            if not isinstance(dim, int):
+                self._axes[sizes[-1]] = tensor, axis
+        return tuple(sizes)
 
     def knows(self, dim: Dim) -> bool:
         """Whether it follows from sizes, with no look into a tensor."""

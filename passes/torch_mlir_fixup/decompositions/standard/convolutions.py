@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import along, arange, full, maximum, minimum, numbers, pad
+from torch_mlir_fixup.build.arrays import along, arange, concat, full, maximum, minimum, numbers, pad
 from torch_mlir_fixup.build.conditions import as_declared
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.build.windows import patches, static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.facts.values import Array
 
 
 def convolve_by_product(x: Tensor, weights: Tensor, group: int, **attrs: Any) -> Tensor:
@@ -72,35 +74,66 @@ def conv_transpose(
     return with_bias(result, bias)
 
 
+class _Phases(NamedTuple):
+    """Neighbouring phases of one axis whose taps lie alike, and so make one Conv."""
+
+    # A row for each tap, backwards, and a column for each phase.
+    taps: Array
+    dilation: int
+    pads: tuple[int, int]
+    # How many phases without a tap follow them.
+    gap: int
+
+
 def _uncropped(
     x: Tensor, weights: Tensor, group: int, strides: Sequence[int], dilations: Sequence[int]
 ) -> Tensor:
-    """Each phase of the stride is a plain Conv with its share of the taps. The phases then take turns."""
-    inputs, outputs = weights.size(0) // group, weights.size(1)
-    lengths: list[Any] = []
+    """Each phase of the stride is a plain Conv with its share of the taps. The phases then take turns.
+
+    No phase is filled up with taps of 0, which would make NaN of an infinity that it does not reach.
+    """
+    by_axis = list(map(_phases_of, static_kernel(weights), strides, dilations))
+
+    def joined(chosen: list[_Phases]) -> Tensor:
+        if len(chosen) == len(by_axis):
+            return _convolved(x, weights, group, chosen)
+        axis = 2 + len(chosen)
+        parts = [pad(joined([*chosen, each]), {axis: (0, each.gap)}) for each in by_axis[len(chosen)]]
+        return concat(parts, axis)
+
+    phases = joined([])
+    order = [axis for index in range(2, x.rank) for axis in (index + len(strides), index)]
+    merged = [size * stride for size, stride in zip(phases.shape[x.rank :], strides)]
+    return phases.transpose(0, 1, *order).reshape(*phases.shape[:2], *merged)
+
+
+def _phases_of(taps: int, stride: int, dilation: int) -> list[_Phases]:
+    reach = (taps - 1) * dilation // stride
+    own = [[tap for tap in range(taps) if tap * dilation % stride == phase] for phase in range(stride)]
+    found: list[_Phases] = []
+    for offsets, alike in groupby(own, lambda taps: [tap * dilation // stride for tap in taps]):
+        columns = np.array(list(alike), np.int64)
+        if offsets:
+            step = offsets[1] - offsets[0] if offsets[1:] else 1
+            found.append(_Phases(columns.T[::-1], step, (offsets[-1], reach - offsets[0]), gap=0))
+        else:
+            found[-1] = found[-1]._replace(gap=len(columns))
+    return found
+
+
+def _convolved(x: Tensor, weights: Tensor, group: int, chosen: list[_Phases]) -> Tensor:
+    """The result has the batch, the channels, an axis of phases for each axis, and then those axes."""
+    inputs, channels = weights.size(0) // group, group * weights.size(1)
     for axis in reversed(range(2, x.rank)):
-        weights = _by_phase(weights, axis, strides[axis - 2], dilations[axis - 2])
-        lengths.insert(0, weights.size(axis))
+        weights = weights.take(chosen[axis - 2].taps, axis)
+    lengths, counts = zip(*(each.taps.shape for each in chosen))
     weights = weights.split_axis(0, group, inputs)
     taps_axes = range(3, weights.rank, 2)
     weights = weights.transpose(0, 2, *(axis + 1 for axis in taps_axes), 1, *taps_axes)
-    weights = weights.reshape(group * outputs * math.prod(strides), inputs, *lengths)
-    phases = op.Conv(x, weights, group=group, pads=[length - 1 for length in lengths] * 2)
-    sizes = phases.shape[2:]
-    phases = phases.reshape(x.size(0), group * outputs, *strides, *sizes)
-    order = [axis for index in range(2, x.rank) for axis in (index + len(strides), index)]
-    merged = [size * stride for size, stride in zip(sizes, strides)]
-    return phases.transpose(0, 1, *order).reshape(x.size(0), group * outputs, *merged)
-
-
-def _by_phase(weights: Tensor, axis: int, stride: int, dilation: int) -> Tensor:
-    """An axis of taps becomes two: the taps of one phase, backwards, and the phases."""
-    taps = weights.size(axis)
-    assert isinstance(taps, int)
-    length = -(-((taps - 1) * dilation + 1) // stride)
-    offsets = np.arange(length * stride).reshape(length, stride)[::-1]
-    is_tap = (offsets % dilation == 0) & (offsets // dilation < taps)
-    return pad(weights, {axis: (0, 1)}).take(np.where(is_tap, offsets // dilation, taps), axis)
+    weights = weights.reshape(channels * math.prod(counts), inputs, *lengths)
+    pads = [each.pads[side] for side in (0, 1) for each in chosen]
+    result = op.Conv(x, weights, group=group, pads=pads, dilations=[each.dilation for each in chosen])
+    return result.reshape(x.size(0), channels, *counts, *result.shape[2:])
 
 
 @decomposes("Col2Im", because="torch-mlir cannot lower it")

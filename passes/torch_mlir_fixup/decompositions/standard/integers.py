@@ -94,11 +94,44 @@ def wide_shift(x: Tensor, amount: Tensor, *, direction: str) -> Tensor:
 @decomposes("Pow", because="torch-mlir raises an integer in float64, and rounds where onnxruntime cuts off")
 def integer_pow(x: Tensor, exponent: Tensor) -> Tensor:
     require(x.is_integer, "it raises floats")
-    known = exponent.constant
-    if known is not None and known.size == 1 and known.ndim <= x.rank and known.item() in (2, 3):
-        return x * x if known.item() == 2 else x * x * x
-    require(not exponent.is_integer, "its exponent is whole")
+    number = only_number(exponent, x)
+    if number and number % 1 == 0 and 0 < number < bits_of(x):
+        return repeated_product(x, int(number))
+    if exponent.is_integer:
+        return _whole_power(x, exponent)
     wide = x.to("f64") ** exponent.to("f64")
     nearest = op.Round(wide)
-    # IREE's power is a little off, which must not cost a whole result its last unit.
-    return op.Where(abs(wide - nearest) <= abs(wide) * 1e-12, nearest, wide).to(x.dtype)
+    # A power that is a little off must not cost a whole result its last unit.
+    return op.Where(abs(wide - nearest) <= abs(wide) * 1e-15, nearest, wide).to(x.dtype)
+
+
+def _whole_power(x: Tensor, exponent: Tensor) -> Tensor:
+    """From an exponent of 64 on, only the bases 0, 1 and -1 do not overflow, and only its parity matters."""
+    exponent = exponent.to("si64")
+    is_small = (exponent >= 0) & (exponent < 64)
+    count = op.Where(is_small, exponent, op.Where(exponent / 2 * 2 == exponent, 62, 63))
+    result = power_by_squaring(x, count, bits=6)
+    return op.Where((exponent < 0) & ((x > 1) | (x < -1)), 0, result)
+
+
+def only_number(exponent: Tensor, base: Tensor) -> float | None:
+    """The exponent, if it is one constant that adds no axis to the base."""
+    known = exponent.constant
+    return known.item() if known is not None and known.size == 1 and known.ndim <= base.rank else None
+
+
+def repeated_product(x: Tensor, count: int) -> Tensor:
+    if count == 1:
+        return x
+    half = repeated_product(x, count // 2)
+    return half * half * x if count % 2 else half * half
+
+
+def power_by_squaring(x: Tensor, count: Tensor, bits: int) -> Tensor:
+    """For a whole `count` from 0 up to `2**bits`."""
+    result = tensor(1, x.dtype)
+    for bit in reversed(range(bits)):
+        is_set = count >= 2**bit
+        count = op.Where(is_set, count - 2**bit, count)
+        result = result * result * op.Where(is_set, x, 1)
+    return result

@@ -18,7 +18,10 @@ Term = tuple[Tensor, list[str]]
 def gemm(
     a: Tensor, b: Tensor, c: Tensor | None, *, alpha: float, beta: float, transA: int, transB: int
 ) -> Tensor:
-    if c is None:
+    if a.rank != 2:
+        a = a.move_axis(-1, -2) if transA and a.rank > 1 else a
+        transA = 0
+    elif c is None:
         require(alpha != 1 or len(current().node.operands) > 2, "it is a plain product")
     else:
         require(beta == 0 or not c.is_static, "its bias is static")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS, is_never_empty
 from torch_mlir_fixup.analysis.rules.indexing import replace
+from torch_mlir_fixup.analysis.rules.products import GEMM_TAKES_ANY_RANK_SINCE
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import TO_ONNX
 from torch_mlir_fixup.facts.values import Shape, Tensor, is_constant
@@ -45,7 +46,7 @@ def _reduction(node: Node, build: Builder) -> list[Value] | Declined:
 
 def _gemm(node: Node, build: Builder) -> list[Value] | Declined:
     """onnxruntime reads a vector as one row."""
-    if node.operand(0).tensor.rank != 1:
+    if node.operand(0).tensor.rank != 1 or build.opset >= GEMM_TAKES_ANY_RANK_SINCE:
         return _IS_PLAIN
     node.operands[0] = build.onnx("Unsqueeze", node.operand(0), [0])
     return build.keep(node)

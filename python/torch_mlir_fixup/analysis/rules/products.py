@@ -10,6 +10,8 @@ from torch_mlir_fixup.facts.dims import Dim, unknown
 from torch_mlir_fixup.facts.values import Fact, Shape, Tensor, describe, unknown_sizes
 from torch_mlir_fixup.ir.einsum import einsum_labels
 
+GEMM_TAKES_ANY_RANK_SINCE = 29
+
 
 def _require_one_size(call: Call, a: Dim, b: Dim) -> None:
     if isinstance(a, int) and isinstance(b, int) and a != b:
@@ -30,6 +32,8 @@ def _matmul(call: Call) -> Fact | list[Fact]:
 @rule("Gemm")
 def _gemm(call: Call) -> Fact:
     left, right = call.tensor(0), call.tensor(1)
+    if call.opset >= GEMM_TAKES_ANY_RANK_SINCE and left.rank != 2:
+        return _gemm_of_any_rank(call, left, right)
     # onnxruntime reads a vector as one row.
     if left.rank not in (None, 1, 2) or right.rank not in (None, 2):
         raise call.invalid(f"needs matrices, not {describe(left)} and {describe(right)}")
@@ -39,6 +43,18 @@ def _gemm(call: Call) -> Fact:
     other, columns = right.shape[:: -1 if call.int_attr("transB", 0) else 1]
     _require_one_size(call, inner, other)
     return Tensor(left.dtype, (rows, columns))
+
+
+def _gemm_of_any_rank(call: Call, left: Tensor, right: Tensor) -> Fact:
+    if left.rank == 0 or right.rank not in (None, 2):
+        raise call.invalid(f"cannot multiply {describe(left)} by {describe(right)}")
+    if left.shape is None:
+        return Tensor(left.dtype, None)
+    swapped = left.shape[:-2] + left.shape[-2:][::-1]
+    *rows, inner = swapped if call.int_attr("transA", 0) else left.shape
+    other, columns = (right.shape or unknown_sizes(2))[:: -1 if call.int_attr("transB", 0) else 1]
+    _require_one_size(call, inner, other)
+    return Tensor(left.dtype, (*rows, columns))
 
 
 @rule("Einsum")

@@ -210,6 +210,8 @@ class _Rewriter:
         is_static = x.tensor.static_shape is not None and found.static_shape is not None
         if is_static and node.operand(1).tensor.constant is not None:
             return None
+        if not self._integers.knows(ar.product(source)):
+            source = self._integers.sizes_of(x)
         if not all(map(self._integers.knows, result)):
             target = self._elements(build, node.operand(1))
             if target is None:
