@@ -30,14 +30,14 @@ class Case:
         return [index for index, operand in enumerate(self.operands) if isinstance(operand, np.ndarray)]
 
     def __str__(self):
-        operands = ", ".join(map(_brief, self.operands))
+        operands = ", ".join(map(brief, self.operands))
         attrs = {name: " ".join(str(value).split())[:60] for name, value in self.attrs.items()}
         return f"{self.op}-{self.opset} {attrs} ({operands})"
 
 
-def _brief(operand):
+def brief(operand):
     if isinstance(operand, list):
-        return f"[{', '.join(map(_brief, operand))}]"
+        return f"[{', '.join(map(brief, operand))}]"
     if operand is None:
         return "-"
     contents = f"={operand.ravel().tolist()}" if 0 < operand.size <= 8 else ""

@@ -32,7 +32,7 @@ def _set(folder: str, files: str, scope: str = "", comes_last: bool = False) -> 
 
 _FOR_IREE = "not for TOSA and StableHLO"
 
-GUARDS = _set("guards", "sizes data")
+GUARDS = _set("guards", "sizes operands arguments data")
 
 _FOR_A_CPU = "only in a `.vmfb` for a CPU"
 
@@ -48,7 +48,7 @@ IREE_FIRST = _set("iree_defects", "constant_scatter one_tap_pool integers", _FOR
 STANDARD = _set(
     "standard",
     """activations constant_choice convolutions determinant dynamic_broadcast dynamic_squeeze features fourier
-    function_bodies hyperbolic
+    function_bodies hyperbolic indicators
     integers normalization padding pools products quantization randomness ranges rearranging recurrent
     reductions regions resize run_time_axes sampling scatters selection non_max_suppression vector_lengths""",
 )

@@ -69,7 +69,7 @@ ROWS = [
         "wrong",
         runs=[{"x": [3, 7, 4], "z": [0.5, 2, 0.5]}],
     ),
-    Row("integer-pow", one("Pow", "float[3] x, float[3] z"), declines="floats"),
+    Row("integer-pow", one("Pow", "float[3] x, two", constants="float two = {2}"), declines="floats"),
     Row(
         "determinant",
         one("Det", "float[2,2] x"),

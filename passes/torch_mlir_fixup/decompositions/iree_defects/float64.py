@@ -130,6 +130,15 @@ def softplus(x: Tensor) -> Tensor:
     return result if op_name() == "Softplus" else x * tanh(result)
 
 
+@decomposes("Gelu", because=_BECAUSE, name=_NAME)
+def gelu(x: Tensor, *, approximate: str) -> Tensor:
+    _require_float64(x)
+    require(approximate == "tanh", "onnxruntime has no Erf of float64")
+    # ONNX's function body has these two constants in float32.
+    factor, cubic = math.sqrt(np.float32(2 / math.pi)), float(np.float32(0.044715))
+    return 0.5 * x * (1 + tanh(factor * (x + cubic * x * x * x)))
+
+
 @decomposes("Elu", "Selu", "Celu", because=_BECAUSE, name=_NAME)
 def exponential_unit(x: Tensor, *, alpha: float, gamma: float = 1.0507009873554805) -> Tensor:
     _require_float64(x)

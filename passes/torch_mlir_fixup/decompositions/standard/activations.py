@@ -14,7 +14,9 @@ from torch_mlir_fixup.facts.dtypes import TO_NUMPY
 
 
 def _is_of_the_model() -> bool:
-    return not current().node.made_by
+    """It still is once its operands have been stretched."""
+    node = current().node
+    return all(node.kind in getattr(maker, "ops", ()) for maker in node.made_by)
 
 
 @decomposes("Clip", because="torch-mlir loses NaN, takes unsigned for signed, and has other default bounds")
@@ -69,3 +71,10 @@ def reciprocal(x: Tensor) -> Tensor:
 def sign_of_nan(x: Tensor) -> Tensor:
     require(not x.is_integer, "it is of integers")
     return op.Where(op.IsNaN(x), x, op.Sign(x))
+
+
+@decomposes("Shrink", because="torch-mlir lacks it for integers, and computes it in float32")
+def shrink(x: Tensor, *, bias: float, lambd: float) -> Tensor:
+    require(x.dtype != "f32", "it is of float32")
+    real = x.to("f32") if x.is_integer else x
+    return op.Where(real < -lambd, real + bias, op.Where(real > lambd, real - bias, 0)).to(x.dtype)

@@ -15,7 +15,7 @@ from torch_mlir_fixup.ir.graph import Block, Node
 from torch_mlir_fixup.ir.schemas import schema_of
 
 _NOT_LOWERED = """AffineGrid Attention CausalConvWithState CenterCropPad GroupNormalization LinearAttention
-    MeanVarianceNormalization NegativeLogLikelihoodLoss RMSNormalization RotaryEmbedding
+    NegativeLogLikelihoodLoss RMSNormalization RotaryEmbedding
     SoftmaxCrossEntropyLoss Swish BlackmanWindow HammingWindow HannWindow"""
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from torch_mlir_fixup.build.stretching import broadcast_shape
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -63,6 +64,25 @@ def integer_neg(x: Tensor) -> Tensor:
 def unsigned_abs(x: Tensor) -> Tensor:
     require(is_unsigned(x), "it has a sign")
     return x
+
+
+@decomposes("Sign", because="torch-mlir crashes on unsigned", name="unsigned")
+def unsigned_sign(x: Tensor) -> Tensor:
+    require(is_unsigned(x), "it has a sign")
+    return (x != 0).to(x.dtype)
+
+
+@decomposes("PRelu", because="torch-mlir takes unsigned for signed", name="unsigned")
+def unsigned_prelu(x: Tensor, slope: Tensor) -> Tensor:
+    require(is_unsigned(x), "it has a sign")
+    return x.expand(*broadcast_shape([x, slope]))
+
+
+@decomposes("MatMul", because="torch-mlir takes unsigned for floats", name="unsigned")
+def unsigned_product(a: Tensor, b: Tensor) -> Tensor:
+    require(is_unsigned(a), "it has a sign")
+    signed = f"si{bits_of(a)}"
+    return (a.to(signed) @ b.to(signed)).to(a.dtype)
 
 
 @decomposes("Div", because="torch-mlir takes unsigned for signed", name="unsigned")

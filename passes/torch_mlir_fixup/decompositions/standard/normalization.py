@@ -44,6 +44,12 @@ def layer_normalization(
     return result if bias is None else result + bias, mean.to(stash), inverse.to(stash)
 
 
+@decomposes("MeanVarianceNormalization", because="torch-mlir lowers only some of its forms")
+def mean_variance_normalization(x: Tensor, *, axes: Iterable[int]) -> Tensor:
+    """onnxruntime adds no epsilon, unlike the op's function body."""
+    return standardized(x, axes, 0)[0].to(x.dtype)
+
+
 @decomposes("LpNormalization", because="torch-mlir makes NaN of a row of zeros")
 def lp_normalization(x: Tensor, *, axis: int, p: int) -> Tensor:
     norm = abs(x).sum(axis, keepdims=True) if p == 1 else op.Sqrt((x * x).sum(axis, keepdims=True))

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, full, lowest, maximum, numbers
-from torch_mlir_fixup.build.conditions import as_declared
+from torch_mlir_fixup.build.conditions import as_declared, keep_error
+from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Tensor, emit, is_never_negative, product
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.windows import Window, padded, patches, windows_of
@@ -105,5 +106,8 @@ def max_unpool(
         sizes.append(maximum((x.size(index + 2) - 1) * (strides[index] if strides else 1) - cut + taps, 0))
     if output_shape is not None:
         sizes = [maximum(size, 0) for size in numbers(output_shape)]
-    flat = op.ScatterElements(full([product(sizes)], 0, x.dtype), indices.flatten(), x.flatten())
+    for own, size in zip(indices.shape, x.shape):
+        keep_error(own == size, "it needs an index for each element")
+    places = checked_indices(indices.reshape(product(x.shape)), product(sizes), "an index is out of range")
+    flat = op.ScatterElements(full([product(sizes)], 0, x.dtype), places, x.flatten())
     return as_declared(flat.reshape(*sizes))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import arange
 from torch_mlir_fixup.build.conditions import decline
-from torch_mlir_fixup.build.stretching import broadcast_axis
+from torch_mlir_fixup.build.stretching import broadcast_axis, dim_at
 from torch_mlir_fixup.build.tensors import Tensor, product
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.facts.dims import bounds
 from torch_mlir_fixup.ir.einsum import einsum_labels
 
 # A tensor, with a label for each of its axes.
@@ -37,6 +38,22 @@ def gemm(
 def batched_vector_product(a: Tensor, b: Tensor) -> Tensor:
     require(min(a.rank, b.rank) == 1 and max(a.rank, b.rank) > 2, "it has no vector beside a batch")
     return (a[None] @ b)[..., 0, :] if a.rank == 1 else (a @ b[:, None])[..., 0]
+
+
+@decomposes("MatMul", because="torch-mlir makes a batch of 1 from those of 0 and 1")
+def empty_batch(a: Tensor, b: Tensor) -> Tensor:
+    require(min(a.rank, b.rank) > 2, "it has a single matrix")
+    axes = range(-max(a.rank, b.rank), -2)
+
+    def stretched(x: Tensor, other: Tensor) -> Tensor:
+        at_risk = [axis for axis in axes if dim_at(x, axis) == 1 and bounds(dim_at(other, axis))[0] == 0]
+        return (
+            x.expand(*(other.size(axis) if axis in at_risk else 1 for axis in axes), 1, 1) if at_risk else x
+        )
+
+    left, right = stretched(a, b), stretched(b, a)
+    require(left is not a or right is not b, "no batch of 1 meets one that may be empty")
+    return left @ right
 
 
 @decomposes("Einsum", because="torch-mlir misreads some equations, and stretches no size of 1")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from torch_mlir_fixup.build.arrays import arange, number
 from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor
@@ -22,6 +24,9 @@ def general_range(start: Tensor, limit: Tensor, step: Tensor, *, stash_type: int
     else:
         # onnxruntime divides in float64, for which IREE has no Ceil on every processor.
         quotient = (last - first).to("f64") / stride.to("f64")
+        is_finite = abs(quotient) < np.inf
+        keep_error(is_finite, "its length must be finite")
+        quotient = op.Where(is_finite & (quotient > 0), quotient, 0)
         count = quotient.to("si64") + (quotient > quotient.to("si64").to("f64")).to("si64")
     known = current().node.results[0].tensor.static_shape
     steps = arange(known[0] if known else number(op.Max(count, 0)), dtype)

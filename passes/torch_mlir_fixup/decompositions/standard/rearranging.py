@@ -33,7 +33,7 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 @decomposes("ReverseSequence", because="IREE cannot compile what torch-mlir makes of it")
 def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int, time_axis: int) -> Tensor:
     times = along(arange(x.size(time_axis)), time_axis, x.rank)
-    ends = along(lengths.reshape(x.size(batch_axis)), batch_axis, x.rank)
+    ends = along(clamp(lengths, 0, x.size(time_axis)).reshape(x.size(batch_axis)), batch_axis, x.rank)
     keep_error((lengths >= 0) & (lengths <= x.size(time_axis)), "its lengths must not exceed the time axis")
     return op.GatherElements(
         x, op.Where(times < ends, ends - 1 - times, times).expand(*x.shape), axis=time_axis

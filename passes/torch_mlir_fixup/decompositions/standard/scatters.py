@@ -1,8 +1,8 @@
-"""Scatters that torch-mlir cannot lower."""
+"""Scatters and gathers that torch-mlir cannot lower."""
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.arrays import arange, full
+from torch_mlir_fixup.build.arrays import along, arange, full
 from torch_mlir_fixup.build.conditions import decline
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.build.tracing import current
@@ -26,6 +26,19 @@ def scatter_nd(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str
     places = (rows[:, None] * width + arange(width)).flatten()
     flat = op.ScatterElements(data.flatten(), places, updates.reshape(places.size(0)), reduction=reduction)
     return flat.reshape(*data.shape)
+
+
+@decomposes("GatherND", because="torch-mlir cannot lower a dynamic batch, and crashes on no indices")
+def gather_nd(data: Tensor, indices: Tensor, *, batch_dims: int) -> Tensor:
+    depth = indices.static_size(-1)
+    require(depth and (0 in indices.dims or (batch_dims and not data.is_static)), "it has a plain form")
+    assert depth
+    batches = data.shape[:batch_dims]
+    rows = along(arange(product(batches)).reshape(*batches), 0, indices.rank - 1)
+    for position in range(depth):
+        index, size = indices[..., position], data.size(batch_dims + position)
+        rows = rows * size + op.Where(index < 0, index + size, index)
+    return data.flatten(0, batch_dims + depth - 1).take(rows, 0)
 
 
 @decomposes("ScatterElements", because="torch-mlir lacks this reduction for it")

@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import TO_ONNX
 from torch_mlir_fixup.facts.values import Tensor
@@ -94,6 +96,8 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
             nodes.append(node)
             continue
         changed = True
+        if node.kind == "onnx.Clip" and node.operand(0).tensor.dtype == "f16":
+            _spell_out_bounds(node, build)
         for value in filter(None, halves):
             if value not in computed and value not in widened:
                 widened[value] = build.onnx("Cast", value, to=TO_ONNX["f32"])
@@ -112,3 +116,10 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
 
 def _stores(node: Node) -> bool:
     return not _computes(node) and node.kind not in ("onnx.Shape", "onnx.Size")
+
+
+def _spell_out_bounds(clip: Node, build: Builder) -> None:
+    """A missing bound is the largest number of the type, and that of float32 would round to infinity."""
+    largest = np.float32(np.finfo(np.float16).max)
+    low, high = clip.optional_operand(1), clip.optional_operand(2)
+    clip.operands[1:] = low or build.array(np.array(-largest)), high or build.array(np.array(largest))

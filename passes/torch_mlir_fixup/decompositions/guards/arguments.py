@@ -1,0 +1,140 @@
+"""Axes, lengths and scales that an op takes as operands, and that only a run tells."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
+from torch_mlir_fixup.build.arrays import maximum, numbers, where
+from torch_mlir_fixup.build.conditions import check_data, keep_error, refuse
+from torch_mlir_fixup.build.tensors import Tensor, op, product
+from torch_mlir_fixup.build.tracing import op_name
+from torch_mlir_fixup.decompositions.framework.registry import guards
+from torch_mlir_fixup.facts import arithmetic as ar
+from torch_mlir_fixup.facts.dims import MAX_SIZE, bounds
+
+_NAME = "size-checks"
+_AXES_OPERAND = {"DFT": 1, "Pad": 2, "Slice": 2}
+
+
+@guards(*REDUCTIONS, "CumSum", "CumProd", "Squeeze", "Unsqueeze", *_AXES_OPERAND, name=_NAME)
+def run_time_axes(x: Tensor, *rest: Tensor | None, **_: Any) -> None:
+    position = _AXES_OPERAND.get(op_name(), 0)
+    axes = rest[position] if position < len(rest) else None
+    if axes is None or axes.constant is not None or not axes.is_static or not x.rank:
+        return
+    rank = x.rank + len(list(axes.flatten())) if op_name() == "Unsqueeze" else x.rank
+    keep_error((axes >= -rank) & (axes < rank), "an axis is out of range")
+    if op_name() == "DFT":
+        keep_error(axes % rank < rank - 1, "its last axis holds the parts of a number")
+
+
+@guards("Slice", name=_NAME)
+def steps(_: Tensor, *rest: Tensor | None) -> None:
+    if len(rest) == 4 and rest[3] is not None:
+        keep_error(rest[3] != 0, "its steps must not be 0")
+
+
+@guards("Reshape", name=_NAME)
+def target(x: Tensor, sizes: Tensor, *, allowzero: int = 0) -> None:
+    """Where the Reshape is lowered, its elements are counted by sizes that take all this for granted."""
+    items, given = sizes.value.tensor.integers or [], numbers(sizes)
+    open_axes = [axis for axis, item in enumerate(items) if bounds(item)[0] < 0]
+    for size in [] if allowzero else given[x.rank :]:
+        keep_error(size != 0, "a 0 in its target has no size to copy")
+    if not open_axes:
+        return
+    for axis in open_axes:
+        keep_error(given[axis] >= -1, "its target must hold no size below -1")
+    count = sum(where(given[axis] < 0, 1, 0) for axis in open_axes)
+    keep_error(count <= 1, "its target must hold -1 at most once")
+    for axis, own in enumerate([] if allowzero else x.shape[: len(given)]):
+        given[axis] = where(given[axis] == 0, own, given[axis])
+    known = product(where(size < 0, 1, size) for size in given)
+    fits = where(count > 0, (known > 0) | bool(allowzero), known == product(x.shape))
+    keep_error(fits, "its result must have as many elements as its operand")
+
+
+@guards("Expand", name=_NAME)
+def expansion(x: Tensor, counts: Tensor) -> None:
+    """Sizes that may be 1 are checked where they are stretched."""
+    for dim, size, count in zip(x.dims[::-1], x.shape[::-1], numbers(counts)[::-1]):
+        if bounds(dim)[0] > 1:
+            keep_error((count == size) | (count == 1), "its operands do not broadcast")
+
+
+@guards("Expand", "Tile", "Pad", name=_NAME)
+def sizes_from_data(x: Tensor, amounts: Tensor, *_: Tensor | None, **__: Any) -> list[Tensor]:
+    """A buffer may be allocated before a check fails, so its size must never wrap."""
+    items = amounts.value.tensor.integers or []
+    if not any(ar.may_be_data(item) and max(map(abs, bounds(item))) > MAX_SIZE for item in items):
+        return []
+    low = -MAX_SIZE if op_name() == "Pad" else 0
+    is_sane = (amounts >= low) & (amounts <= MAX_SIZE)
+    keep_error(is_sane, "its sizes are out of range")
+    return [x, op.Max(op.Min(amounts, MAX_SIZE), low)]
+
+
+@guards("BlackmanWindow", "HammingWindow", "HannWindow", name=_NAME)
+def window_length(length: Tensor, **_: Any) -> None:
+    keep_error(length >= 0, "its length must not be negative")
+
+
+@guards("STFT", name=_NAME)
+def frames(_: Tensor, step: Tensor, __: Tensor | None, length: Tensor | None, **___: Any) -> None:
+    keep_error(step > 0, "its step must be positive")
+    if length is not None:
+        keep_error(length > 0, "its frames must not be empty")
+
+
+@guards("OneHot", name=_NAME)
+def classes(_: Tensor, depth: Tensor, __: Tensor, **___: Any) -> None:
+    keep_error(depth >= 1, "its depth must be positive")
+
+
+@guards("Resize", name=_NAME)
+def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | None, **__: Any) -> None:
+    if scales is not None:
+        keep_error(scales > 0, "its scales must be positive")
+    if sizes is not None:
+        for size in numbers(sizes):
+            keep_error((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")
+
+
+@guards("Col2Im", name=_NAME)
+def blocks(x: Tensor, image: Tensor, block: Tensor, **_: Any) -> None:
+    keep_error((image > 0) & (block > 0), "its sizes must be positive")
+    fits = x.size(1) % maximum(product(numbers(block)), 1) <= 0
+    keep_error(fits & (x.size(1) > 0), "its channels must be whole blocks")
+
+
+@guards("RoiAlign", name=_NAME)
+def boxes(_: Tensor, corners: Tensor, __: Tensor, **___: Any) -> None:
+    keep_error(corners.size(1) == 4, "a box must have four coordinates")
+    check_data(abs(corners) < np.inf, "its boxes must be finite")
+
+
+@guards("RotaryEmbedding", name=_NAME)
+def rotation(
+    x: Tensor,
+    cosines: Tensor,
+    sines: Tensor,
+    positions: Tensor | None,
+    *,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    **_: Any,
+) -> None:
+    width = rotary_embedding_dim or (x.size(-1) if x.rank == 4 else x.size(-1) // num_heads)
+    for table in (cosines, sines):
+        keep_error(table.size(-1) == width // 2, "its tables need a column for each rotated pair")
+    if positions is not None:
+        check_data(positions >= 0, "an index is out of range")
+
+
+@guards("ScatterElements", "ScatterND", name=_NAME)
+def known_reduction(*_: Tensor, reduction: str = "none", **__: Any) -> None:
+    if reduction not in ("none", "add", "mul", "max", "min"):
+        refuse(f"ONNX has no reduction '{reduction}'", "use none, add, mul, max or min")

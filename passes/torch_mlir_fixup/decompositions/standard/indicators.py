@@ -1,0 +1,21 @@
+"""Ops that mark positions: OneHot and EyeLike."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.build.arrays import arange
+from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.facts.dtypes import FROM_ONNX
+
+
+@decomposes("OneHot", because="torch-mlir rounds a depth up, where onnxruntime cuts its fraction off")
+def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int) -> Tensor:
+    require(not depth.is_integer, "its depth is an integer")
+    return op.OneHot(indices, depth.to("si64"), values, axis=axis)
+
+
+@decomposes("EyeLike", because="torch-mlir gives it the wrong type if its sizes are dynamic")
+def eye_like(x: Tensor, *, k: int, dtype: int = 0) -> Tensor:
+    require(not x.is_static, "its sizes are static")
+    is_on_it = arange(x.size(0))[:, None] + k == arange(x.size(1))
+    return is_on_it.to(FROM_ONNX[dtype] if dtype else x.dtype)

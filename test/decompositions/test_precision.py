@@ -1,0 +1,55 @@
+"""Elementary functions are within a few units of the last place, from the smallest floats to the largest."""
+
+import numpy as np
+import pytest
+
+from support.running import parse, run_as_mlir, run_compiled
+
+TYPES = {"float": np.float32, "double": np.float64}
+UNARY = {
+    "float": {"Sin": np.sin, "Cos": np.cos, "Tan": np.tan, "Sinh": np.sinh, "Asinh": np.arcsinh},
+    "double": {"Sin": np.sin, "Cos": np.cos, "Exp": np.exp, "Log": np.log, "Tanh": np.tanh},
+}
+
+
+def numbers(dtype):
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    exponents = [rng.uniform(limits.minexp + 1, limits.maxexp - 1, 2000), rng.uniform(-10, 10, 2000)]
+    sizes = np.concatenate([np.exp2(np.concatenate(exponents)), np.arange(40) / 2, [np.inf, np.nan]])
+    return np.concatenate([sizes, -sizes]).astype(dtype)
+
+
+def assert_within(units, got, wanted, name):
+    limits = np.finfo(got.dtype)
+    np.testing.assert_allclose(got, wanted.astype(got.dtype), units * limits.eps, limits.tiny, err_msg=name)
+
+
+@pytest.mark.parametrize("type", TYPES)
+@np.errstate(all="ignore")
+def test_functions_of_one_operand(type):
+    functions, x = UNARY[type], numbers(TYPES[type])
+    nodes = " ".join(f"{name}_x = {name}(x)" for name in functions)
+    model = parse(f"main ({type}[N] x) => ({', '.join(f'{name}_x' for name in functions)}) {{{nodes}}}")
+    [results] = run_as_mlir(model, [[x]])
+    for got, (name, function) in zip(results, functions.items(), strict=True):
+        assert_within(16, got, function(x.astype(np.float64)), name)
+
+
+@np.errstate(all="ignore")
+def test_float64_powers_remainders_and_rounding():
+    model = parse("""main (double[N] x, double[N] z) => (a, b, c, d, e)
+        {a = Pow(x, z) b = Mod <fmod = 1> (x, z) c = Floor(x) d = Ceil(x) e = Round(x)}""")
+    x = numbers(np.float64)
+    z = np.random.default_rng(1).permutation(x)
+    [(powers, *exact)] = run_compiled(model, [[x, z]])
+    assert_within(32, powers, x**z, "Pow")
+    for got, wanted in zip(exact, (np.fmod(x, z), np.floor(x), np.ceil(x), np.rint(x)), strict=True):
+        assert_within(0, got, wanted, "exact")
+
+
+def test_whole_powers_are_exact():
+    """A Floor or a Cast behind a Pow would show the smallest error."""
+    model = parse("main (float[N] x, float[N] z) => (y) {y = Pow(x, z)}")
+    x, z = np.float32([2, 2, 2, 3, 10, -5, 0.5]), np.float32([3, 127, -20, 15, 7, 9, 4])
+    [[y]] = run_compiled(model, [[x, z]])
+    np.testing.assert_array_equal(y, x.astype(np.float64) ** z)

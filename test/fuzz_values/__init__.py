@@ -1,0 +1,1 @@
+"""Holds the values and the failures of compiled models against onnxruntime."""
