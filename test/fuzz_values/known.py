@@ -8,7 +8,7 @@ from fuzz_values.kinds import SUMMING
 
 _ORDERING = """ArgMax ArgMin DynamicQuantizeLinear GlobalMaxPool Hardmax MaxPool MaxRoiPool NonMaxSuppression
     ReduceMax ReduceMin TopK Unique"""
-_SPREADING = "DeformConv GRU GridSample LRN LSTM RNN Resize RoiAlign"
+_SPREADING = "DeformConv GRU GridSample LRN LSTM RNN Resize RoiAlign SoftmaxCrossEntropyLoss"
 _TO_INTEGERS = "Cast CastLike OneHot Pow Shrink QuantizeLinear DynamicQuantizeLinear"
 # How onnxruntime words its refusal of what the spec defines.
 _LACKING = (
@@ -26,10 +26,19 @@ def known_difference(run, difference):
             return "the spec's result, where onnxruntime lacks the form"
         return None
     if difference.startswith(FAILS):
-        if not any(y.size for y in run.wanted):
-            return "an error for an invalid input that onnxruntime overlooks, as its result is empty"
+        if run.case and _is_overlooked(run.case, run.wanted):
+            return "an error for an invalid input that onnxruntime overlooks"
         return None
     return _known_value(run.case, difference) if run.case and difference.startswith("result") else None
+
+
+def _is_overlooked(case, wanted):
+    if case.op == "TopK":
+        return case.operands[1].max() >= 2**32
+    if case.op == "NonMaxSuppression":
+        return any(x is not None and x.size != 1 for x in case.operands[2:])
+    checks_indices = case.op in ("ArgMax", "ArgMin") or case.op.startswith(("Gather", "Scatter"))
+    return checks_indices and not any(y.size for y in wanted)
 
 
 def _known_value(case, difference):

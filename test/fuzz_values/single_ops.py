@@ -79,6 +79,8 @@ def _is_usable(case):
         return False
     if case.op == "Optional" or (case.op == "Dropout" and len(given) > 2):
         return False
+    if case.attrs.get("largest", 1) not in (0, 1):
+        return False
     if case.op == "Cast" and FROM_ONNX[case.attrs["to"]] not in TO_NUMPY:
         return False
     return 0 < given[0].size <= _MAX_ELEMENTS and not has_undefined_contents(case)

@@ -8,7 +8,8 @@ from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dims import Dim, Expr, Symbol, bounds, of_symbol, unknown
-from torch_mlir_fixup.facts.values import Scalar, Shape
+from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
+from torch_mlir_fixup.facts.values import Scalar, Shape, single_integer
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
@@ -55,6 +56,14 @@ class HostIntegers:
             if tensor.tensor.rank:
                 tensor = build.torch("aten.select.int", TensorType(tensor.tensor.dtype, ()), tensor, 0, index)
             self._made[dim] = build.torch("aten.item", INT, tensor)
+
+    def scalar(self, build: Builder, tensor: Value, anew: bool = False) -> Dim:
+        """What an integer tensor of rank 0 holds. `anew` gives it a name that no sum takes apart."""
+        dim = single_integer(tensor.fact)
+        if dim is None or (anew and not isinstance(dim, int)):
+            dim = unknown(INTEGER_RANGES[tensor.tensor.dtype])
+        self.read(build, dim, tensor, 0)
+        return dim
 
     def make(self, build: Builder, dim: Dim) -> Value:
         if isinstance(dim, int):

@@ -12,8 +12,8 @@ from torch_mlir_fixup.build.conditions import check_data, keep_error, refuse
 from torch_mlir_fixup.build.tensors import Tensor, op, product
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions.framework.registry import guards
-from torch_mlir_fixup.facts import arithmetic as ar
-from torch_mlir_fixup.facts.dims import MAX_SIZE, bounds
+from torch_mlir_fixup.facts.dims import MAX_SIZE, Expr, bounds
+from torch_mlir_fixup.facts.dtypes import INT64_MAX
 
 _NAME = "size-checks"
 _AXES_OPERAND = {"DFT": 1, "Pad": 2, "Slice": 2}
@@ -65,16 +65,28 @@ def expansion(x: Tensor, counts: Tensor) -> None:
             keep_error((count == size) | (count == 1), "its operands do not broadcast")
 
 
-@guards("Expand", "Tile", "Pad", name=_NAME)
+@guards("Expand", "Tile", "Pad", "CenterCropPad", name=_NAME)
 def sizes_from_data(x: Tensor, amounts: Tensor, *_: Tensor | None, **__: Any) -> list[Tensor]:
     """A buffer may be allocated before a check fails, so its size must never wrap."""
     items = amounts.value.tensor.integers or []
-    if not any(ar.may_be_data(item) and max(map(abs, bounds(item))) > MAX_SIZE for item in items):
+    if not any(isinstance(item, Expr) and item.symbol and bounds(item)[1] == INT64_MAX for item in items):
         return []
-    low = -MAX_SIZE if op_name() == "Pad" else 0
-    is_sane = (amounts >= low) & (amounts <= MAX_SIZE)
+    is_pad = op_name() == "Pad"
+    factors = op.Max(abs(amounts.to("f32")), 1)
+    if is_pad:
+        factors = op.Max(factors[: len(items) // 2], factors[len(items) // 2 :])
+    is_sane = factors.reduce("Prod") <= MAX_SIZE
+    if not is_pad:
+        is_sane = is_sane & (amounts.min() >= 0)
     keep_error(is_sane, "its sizes are out of range")
-    return [x, op.Max(op.Min(amounts, MAX_SIZE), low)]
+    return [x, op.Where(is_sane, amounts, 0 if is_pad else 1)]
+
+
+@guards("TopK", name=_NAME)
+def count_of_largest(x: Tensor, count: Tensor, *, axis: int = -1, **_: Any) -> None:
+    keep_error(
+        (count >= 0) & (count <= x.size(axis)), "k must not exceed the size of its axis, nor be negative"
+    )
 
 
 @guards("BlackmanWindow", "HammingWindow", "HannWindow", name=_NAME)

@@ -37,7 +37,8 @@ def _any_power(x: Tensor, given: Tensor) -> Tensor:
     is_negative = (x < 0) & (size < np.inf)
     if known is not None and np.isfinite(known).all() and (known != np.floor(known)).all():
         return op.Where(is_negative, np.nan, result)
-    is_whole = op.Floor(exponent) == exponent
+    # LLVM would turn `Floor(e) == e` into a call of `truncf`, which IREE cannot link.
+    is_whole = ~((exponent - op.Floor(exponent) > 0) | op.IsNaN(exponent))
     result = op.Where(is_whole, _multiplied_if_small(size, exponent, result), result)
     result = op.Where((size == 1) | (exponent == 0), 1, result)
     is_odd = given / 2 * 2 != given if given.is_integer else exponent - 2 * op.Floor(exponent * 0.5) == 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, clamp, maximum, minimum, numbers, where
-from torch_mlir_fixup.build.conditions import as_declared, decline
+from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor, vector
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -20,13 +20,16 @@ def _named(axes: Tensor | None, rank: int) -> Tensor:
     """For each axis, whether it is among `axes`."""
     if axes is None or axes.constant is not None or not axes.is_static:
         decline("its axes are constant, or of dynamic number")
-    return (arange(rank)[:, None] == axes.flatten() % rank).to("si64").sum(1) > 0
+    counts = (arange(rank)[:, None] == axes.flatten() % rank).to("si64").sum(1)
+    keep_error(counts <= 1, "it names an axis twice")
+    return counts > 0
 
 
 @decomposes("Squeeze", because=_BECAUSE, name="run-time-axes")
 def squeeze(x: Tensor, axes: Tensor | None) -> Tensor:
     is_kept = ~_named(axes, x.rank)
     assert axes is not None
+    keep_error(is_kept | (op.Shape(x) == 1), "it can only drop sizes of 1")
     return as_declared(x.reshape(*kept_sizes(x, is_kept, x.rank - len(list(axes.flatten())))))
 
 

@@ -185,17 +185,20 @@ class _Rewriter:
         return self._full(build, list(map(ar.as_size, sizes)), number + 0, dtype)
 
     def _range(self, node: Node, build: Builder) -> Value | None:
-        start, _, step = (node.operand(index) for index in range(3))
+        start, limit, step = (node.operand(index) for index in range(3))
         dtype, (count,) = start.tensor.dtype, node.results[0].tensor.shape or (0,)
-        if not isinstance(single_integer(step.fact), int) or any(v and v.tensor.rank for v in node.operands):
+        stride = single_integer(step.fact)
+        if not stride or not isinstance(stride, int) or dtype not in TORCH_DTYPES:
             return None
-        if None in [self._elements(build, bound) for bound in (start, node.operand(1))]:
+        if any(value.tensor.rank for value in (start, limit, step)):
             return None
-        if dtype not in TORCH_DTYPES or not self._integers.knows(count):
-            return None
+        first, last = (self._integers.scalar(build, bound) for bound in (start, limit))
+        if not self._integers.knows(count):
+            first, last = (self._integers.scalar(build, bound, anew=True) for bound in (start, limit))
+            distance = last - first if stride > 0 else first - last
+            count = ar.as_size(ar.floor_div(ar.maximum(distance + abs(stride) - 1, 0), abs(stride)))
         type, length = TensorType(dtype, (None,)), self._integers.make(build, count)
         result = build.torch("aten.arange", type, length, TORCH_DTYPES[dtype], None, None, None)
-        first, stride = (single_integer(value.fact) or 0 for value in (start, step))
         if stride != 1:
             result = build.torch("aten.mul.Scalar", type, result, self._integers.make(build, stride))
         if first != 0:
