@@ -1,5 +1,7 @@
 """Where compiled models differ from onnxruntime, and stay so. The manual has the same list."""
 
+import re
+
 import numpy as np
 from onnx import helper
 
@@ -8,7 +10,7 @@ from fuzz_values.kinds import SUMMING
 
 _ORDERING = """ArgMax ArgMin DynamicQuantizeLinear GlobalMaxPool Hardmax MaxPool MaxRoiPool NonMaxSuppression
     ReduceMax ReduceMin TopK Unique"""
-_SPREADING = "DeformConv GRU GridSample LRN LSTM RNN Resize RoiAlign SoftmaxCrossEntropyLoss"
+_SPREADING = "DFT DeformConv GRU GridSample LRN LSTM RNN Resize RoiAlign STFT SoftmaxCrossEntropyLoss"
 _TO_INTEGERS = "Cast CastLike OneHot Pow Shrink QuantizeLinear DynamicQuantizeLinear"
 # How onnxruntime words its refusal of what the spec defines.
 _LACKING = (
@@ -24,12 +26,22 @@ def known_difference(run, difference):
     if isinstance(run.wanted, str):
         if difference.startswith(GIVES_A_RESULT) and any(words in run.wanted for words in _LACKING):
             return "the spec's result, where onnxruntime lacks the form"
+        if difference.startswith(GIVES_A_RESULT) and _may_change_nothing(run.wanted):
+            return "no error for a -1 beside a 0, in a Reshape that changes nothing"
         return None
     if difference.startswith(FAILS):
         if run.case and _is_overlooked(run.case, run.wanted):
             return "an error for an invalid input that onnxruntime overlooks"
         return None
     return _known_value(run.case, difference) if run.case and difference.startswith("result") else None
+
+
+def _may_change_nothing(error):
+    found = re.search(r"size != 0 .*Input shape:{(.*?)}, requested shape:{(.*?)}", error)
+    if not found:
+        return False
+    own, target = (sizes.split(",") for sizes in found.groups())
+    return len(own) == len(target) and all(new in (old, "0", "-1") for old, new in zip(own, target))
 
 
 def _is_overlooked(case, wanted):

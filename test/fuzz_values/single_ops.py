@@ -15,7 +15,7 @@ from fuzz_values.specimen import Specimen
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX, TO_NUMPY
 from torch_mlir_fixup.ir.schemas import schema_of
 
-# One module has one opset, so few of them make for full modules. The last is for the newest ops.
+# One module has one opset, so few of them make for full modules.
 OPSETS = (17, 22, 25)
 _TRIES = 12
 _FEEDS = 24
@@ -23,7 +23,9 @@ _MAX_ELEMENTS = 2000
 
 
 def opsets_of(op):
-    return [opset for opset in OPSETS if any(opset in group for group in opsets_by_version(op))]
+    """An op that none of them has gets the first opset that does."""
+    known = [opset for group in opsets_by_version(op) for opset in group]
+    return [opset for opset in OPSETS if opset in known] or known[:1]
 
 
 def _data_position(op):

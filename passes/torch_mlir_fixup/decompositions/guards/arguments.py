@@ -109,7 +109,7 @@ def classes(_: Tensor, depth: Tensor, __: Tensor, **___: Any) -> None:
 @guards("Resize", name=_NAME)
 def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | None, **__: Any) -> None:
     if scales is not None:
-        keep_error(scales > 0, "its scales must be positive")
+        keep_error((scales > 0) & (scales < np.inf), "its scales must be positive and finite")
     if sizes is not None:
         for size in numbers(sizes):
             keep_error((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")

@@ -24,8 +24,11 @@ def image(x: Tensor, grid: Tensor, **_: Any) -> None:
 
 
 @guards("LayerNormalization", "RMSNormalization", name=_NAME)
-def rows(x: Tensor, *_: Tensor | None, axis: int = -1, **__: Any) -> None:
+def rows(x: Tensor, *parameters: Tensor | None, axis: int = -1, **_: Any) -> None:
     keep_error(product(x.shape[axis:]) > 0, "its rows must not be empty")
+    for parameter in parameters:
+        for own, size in zip([] if parameter is None else parameter.shape[::-1], x.shape[::-1]):
+            keep_error((own == size) | (own == 1), "its scale and its bias must broadcast to its input")
 
 
 @guards("QuantizeLinear", "DequantizeLinear", name=_NAME)

@@ -103,7 +103,9 @@ def max_unpool(
     sizes, count = x.shape[:2], len(kernel_shape)
     for index, taps in enumerate(kernel_shape):
         cut = pads[index] + pads[index + count] if pads else 0
-        sizes.append(maximum((x.size(index + 2) - 1) * (strides[index] if strides else 1) - cut + taps, 0))
+        length = (x.size(index + 2) - 1) * (strides[index] if strides else 1) - cut + taps
+        keep_error(length > 0, "its result must not be empty")
+        sizes.append(maximum(length, 0))
     if output_shape is not None:
         sizes = [maximum(size, 0) for size in numbers(output_shape)]
     for own, size in zip(indices.shape, x.shape):
