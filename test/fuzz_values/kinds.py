@@ -5,6 +5,7 @@ _NAMES = """AffineGrid Attention AveragePool BatchNormalization Col2Im Conv Conv
     InstanceNormalization LRN LSTM LayerNormalization LogSoftmax LpNormalization LpPool MatMul Mean
     MeanVarianceNormalization NegativeLogLikelihoodLoss RMSNormalization RNN Range ReduceL1 ReduceL2
     ReduceLogSum ReduceLogSumExp ReduceMean ReduceProd ReduceSum ReduceSumSquare Resize RoiAlign
-    RotaryEmbedding STFT Softmax SoftmaxCrossEntropyLoss Sum"""
+    RotaryEmbedding STFT Softmax SoftmaxCrossEntropyLoss Sum
+    CausalConvWithState CumProd LinearAttention Upsample"""
 # Their results hang on the order of their terms, so their error is a share of the largest.
 SUMMING = frozenset(_NAMES.split())

@@ -10,13 +10,15 @@ from fuzz_values.kinds import SUMMING
 
 _ORDERING = """ArgMax ArgMin DynamicQuantizeLinear GlobalMaxPool Hardmax MaxPool MaxRoiPool NonMaxSuppression
     ReduceMax ReduceMin TopK Unique"""
-_SPREADING = "DFT DeformConv GRU GridSample LRN LSTM RNN Resize RoiAlign STFT SoftmaxCrossEntropyLoss"
+_SPREADING = """DFT DeformConv GRU GridSample LRN LSTM LogSoftmax RNN Resize RoiAlign STFT
+    SoftmaxCrossEntropyLoss"""
 _TO_INTEGERS = "Cast CastLike OneHot Pow Shrink QuantizeLinear DynamicQuantizeLinear"
 # How onnxruntime words its refusal of what the spec defines.
 _LACKING = (
     "not defined for empty set",
     "zero effective input extent",
     "Unexpected mode of",
+    "dimensions with B > 0",
     "must be a scalar or 1D tensor of size 1",
 )
 
@@ -47,6 +49,10 @@ def _may_change_nothing(error):
 def _is_overlooked(case, wanted):
     if case.op == "TopK":
         return case.operands[1].max() >= 2**32
+    if case.op == "CenterCropPad":
+        return case.operands[1].min() < 0
+    if case.op == "RotaryEmbedding":
+        return case.operands[0].shape[-1] % 2 == 1
     if case.op == "NonMaxSuppression":
         return any(x is not None and x.size != 1 for x in case.operands[2:])
     checks_indices = case.op in ("ArgMax", "ArgMin") or case.op.startswith(("Gather", "Scatter"))
@@ -66,6 +72,8 @@ def _known_value(case, difference):
         return "what an op that blends elements makes of an infinity or NaN"
     if case.op.startswith("Reduce") and not floats and _is_rounded_reduction(case.op, arrays[0]):
         return "an integer reduction that overflows, or takes a logarithm"
+    if case.op == "Shrink" and arrays[0].dtype == np.float64:
+        return "float64, where onnxruntime computes in float32"
     if case.op in _TO_INTEGERS.split() and _leaves_its_integers(case, arrays):
         return "a float or a power that its integer type cannot hold"
     return None

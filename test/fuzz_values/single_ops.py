@@ -19,7 +19,7 @@ from torch_mlir_fixup.ir.schemas import schema_of
 OPSETS = (17, 22, 25)
 _TRIES = 12
 _FEEDS = 24
-_MAX_ELEMENTS = 2000
+_MAX_ELEMENTS = 10_000
 
 
 def opsets_of(op):

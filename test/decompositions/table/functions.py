@@ -67,15 +67,15 @@ ROWS = [
     Row(
         "shrink", one("Shrink <bias = 1.5, lambd = 1.5>", "int32[N] x"), "rejected", runs=[{"x": [-9, 1, 4]}]
     ),
-    Row("shrink", one("Shrink", "float[N] x"), declines="of float32"),
+    Row("shrink", one("Shrink", "float[N] x"), declines="of floats"),
     Row("unsigned", "(uint32[N,N] x) => (y, u, v) {y = MatMul(x, x) u = Sign(x) v = PRelu(x, x)}"),
     Row(
         "one-hot",
         one("OneHot <axis = 0>", "float[N] x, float depth, float[2] VALUES"),
         "wrong",
-        runs=[{"x": [0, 2, -1, 1.5, 3], "depth": 3.5}, {"N": 0, "depth": 1}],
+        runs=[{"x": [0, 2, -1.9, 1.5, 3], "depth": 3.5}, {"N": 0, "depth": 1}],
     ),
-    Row("one-hot", one("OneHot", "int64[N] x, int64 depth, float[2] VALUES"), declines="is an integer"),
+    Row("one-hot", one("OneHot", "int64[N] x, int64 depth, float[2] VALUES"), declines="are integers"),
     Row("eye-like", one("EyeLike <k = 1>", "float16[N,M] x"), "rejected"),
     Row("eye-like", one("EyeLike", "float[2,3] x"), declines="static"),
     Row(

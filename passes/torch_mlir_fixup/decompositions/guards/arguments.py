@@ -9,7 +9,7 @@ import numpy as np
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
 from torch_mlir_fixup.build.arrays import maximum, numbers, where
 from torch_mlir_fixup.build.conditions import check_data, keep_error, refuse
-from torch_mlir_fixup.build.tensors import Tensor, op, product
+from torch_mlir_fixup.build.tensors import Tensor, is_never_negative, op, product
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions.framework.registry import guards
 from torch_mlir_fixup.facts.dims import MAX_SIZE, Expr, bounds
@@ -27,6 +27,8 @@ def run_time_axes(x: Tensor, *rest: Tensor | None, **_: Any) -> None:
         return
     rank = x.rank + len(list(axes.flatten())) if op_name() == "Unsqueeze" else x.rank
     keep_error((axes >= -rank) & (axes < rank), "an axis is out of range")
+    if op_name() == "Slice":
+        keep_error((axes[:, None] % rank == axes % rank).to("si64").sum(1) <= 1, "it names an axis twice")
     if op_name() == "DFT":
         keep_error(axes % rank < rank - 1, "its last axis holds the parts of a number")
 
@@ -91,7 +93,7 @@ def count_of_largest(x: Tensor, count: Tensor, *, axis: int = -1, **_: Any) -> N
 
 @guards("BlackmanWindow", "HammingWindow", "HannWindow", name=_NAME)
 def window_length(length: Tensor, **_: Any) -> None:
-    keep_error(length >= 0, "its length must not be negative")
+    keep_error((length >= 0) & (length.to("si64") <= MAX_SIZE), "its length is out of range")
 
 
 @guards("STFT", name=_NAME)
@@ -150,3 +152,18 @@ def rotation(
 def known_reduction(*_: Tensor, reduction: str = "none", **__: Any) -> None:
     if reduction not in ("none", "add", "mul", "max", "min"):
         refuse(f"ONNX has no reduction '{reduction}'", "use none, add, mul, max or min")
+
+
+@guards("AffineGrid", name=_NAME)
+def transforms(theta: Tensor, sizes: Tensor, **_: Any) -> list[Tensor]:
+    count = len(list(sizes)) - 2
+    keep_error((theta.size(1) == count) & (theta.size(2) == count + 1), "its matrices must fit its grid")
+    keep_error(sizes >= 0, "its sizes must not be negative")
+    keep_error(sizes[0] == theta.size(0), "it needs a matrix for each batch")
+    return [] if is_never_negative(sizes) else [theta, maximum(sizes, 0)]
+
+
+@guards("Dropout", name=_NAME)
+def dropped_share(_: Tensor, ratio: Tensor | None, __: Tensor | None, **___: Any) -> None:
+    if ratio is not None:
+        keep_error((ratio >= 0) & (ratio < 1), "its ratio must be at least 0, and below 1")

@@ -73,8 +73,8 @@ def sign_of_nan(x: Tensor) -> Tensor:
     return op.Where(op.IsNaN(x), x, op.Sign(x))
 
 
-@decomposes("Shrink", because="torch-mlir lacks it for integers, and computes it in float32")
+@decomposes("Shrink", because="torch-mlir lacks it for integers")
 def shrink(x: Tensor, *, bias: float, lambd: float) -> Tensor:
-    require(x.dtype != "f32", "it is of float32")
-    real = x.to("f32") if x.is_integer else x
+    require(x.is_integer, "it is of floats")
+    real = x.to("f32")
     return op.Where(real < -lambd, real + bias, op.Where(real > lambd, real - bias, 0)).to(x.dtype)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import arange, full
-from torch_mlir_fixup.build.tensors import Tensor, product
+from torch_mlir_fixup.build.arrays import arange
+from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, scan
 
 
@@ -26,8 +26,8 @@ def determinant(x: Tensor) -> Tensor:
         left = left - factors[:, :, None] * pivot_row[:, None]
         return (left, so_far * op.Where(best[:, 0] == column, pivot, 0 - pivot)), None
 
-    (_, result), _ = scan(step, (matrices, full([matrices.size(0)], 1, x.dtype)), trips=size)
-    # A pivot of 0 would hide it.
-    result = op.Where(op.IsNaN(matrices).to("si64").sum([1, 2]) > 0, np.nan, result)
+    # A pivot of 0 would hide a NaN.
+    first = op.Where(op.IsNaN(matrices).to("si64").sum([1, 2]) > 0, np.nan, tensor(1, x.dtype))
+    (_, result), _ = scan(step, (matrices, first), trips=size)
     determinants: Tensor = result.reshape(*x.shape[:-2])
     return determinants

@@ -8,10 +8,10 @@ from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX
 
 
-@decomposes("OneHot", because="torch-mlir rounds a depth up, where onnxruntime cuts its fraction off")
+@decomposes("OneHot", because="torch-mlir does not cut the fractions off first, as onnxruntime does")
 def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int) -> Tensor:
-    require(not depth.is_integer, "its depth is an integer")
-    return op.OneHot(indices, depth.to("si64"), values, axis=axis)
+    require(not (indices.is_integer and depth.is_integer), "its indices and its depth are integers")
+    return op.OneHot(indices.to("si64"), depth.to("si64"), values, axis=axis)
 
 
 @decomposes("EyeLike", because="torch-mlir gives it the wrong type if its sizes are dynamic")

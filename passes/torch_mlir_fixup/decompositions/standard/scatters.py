@@ -18,6 +18,8 @@ def scatter_nd(data: Tensor, indices: Tensor, updates: Tensor, *, reduction: str
     depth = indices.static_size(-1)
     if depth is None:
         decline("the depth of its indices is dynamic")
+    if 0 in indices.dims[:-1]:
+        return data
     count, width = product(indices.shape[:-1]), product(data.shape[depth:])
     tuples, rows = indices.reshape(count, depth), full([count], 0, "si64")
     for axis in range(depth):
