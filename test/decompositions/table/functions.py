@@ -98,4 +98,13 @@ ROWS = [
         "rejected",
         runs=[{"x": [[1, 2], [1, 5]]}, {"N": 7}],
     ),
+    Row(
+        "empty-tile",
+        one("Tile", "float[N,M] x, counts", constants="int64[2] counts = {0, 3}"),
+        "wrong",
+        runs=[{"N": 0, "M": 6}, {"N": 2, "M": 1}],
+    ),
+    Row(
+        "empty-tile", one("Tile", "float[N] x, two", constants="int64[1] two = {2}"), declines="has elements"
+    ),
 ]

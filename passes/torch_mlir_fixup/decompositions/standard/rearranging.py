@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, pad
+from torch_mlir_fixup.build.arrays import along, arange, clamp, full, maximum, numbers, pad
 from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
 
@@ -51,3 +52,10 @@ def tensor_scatter(cache: Tensor, update: Tensor, starts: Tensor | None, *, axis
     picks = clamp(offsets, 0, length).expand(*cache.shape)
     new = op.GatherElements(pad(update, {axis: (0, 1)}), picks, axis=axis)
     return op.Where((offsets >= 0) & (offsets < length), new, cache)
+
+
+@decomposes("Tile", because="its other sizes are lost upstream if one is a static 0")
+def empty_tile(x: Tensor, repeats: Tensor) -> Tensor:
+    result = Tensor(current().node.results[0])
+    require(0 in result.dims and not result.is_static, "it has elements, or static sizes")
+    return full([size * maximum(count, 0) for size, count in zip(x.shape, numbers(repeats))], 0, x.dtype)
