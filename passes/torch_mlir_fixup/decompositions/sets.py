@@ -32,7 +32,7 @@ def _set(folder: str, files: str, scope: str = "", comes_last: bool = False) -> 
 
 _FOR_IREE = "not for TOSA and StableHLO"
 
-GUARDS = _set("guards", "sizes data")
+GUARDS = _set("guards", "sizes operands arguments data")
 
 _FOR_A_CPU = "only in a `.vmfb` for a CPU"
 
@@ -52,8 +52,8 @@ IREE_FIRST = _set("iree_defects", "constant_scatter one_tap_pool integers", _FOR
 
 STANDARD = _set(
     "standard",
-    """activations convolutions determinant dynamic_broadcast dynamic_squeeze features fourier function_bodies
-    mel_filters narrow_casts
+    """activations constant_choice convolutions determinant dynamic_broadcast dynamic_squeeze features fourier
+    function_bodies hyperbolic indicators mel_filters narrow_casts
     integers normalization padding pools products quantization randomness ranges rearranging recurrent
     reductions regions resize run_time_axes sampling scatters selection non_max_suppression vector_lengths""",
 )
@@ -64,7 +64,8 @@ MACHINE_LEARNING = _set("foreign.ml", ml.FILES)
 
 IREE_LAST = _set(
     "iree_defects",
-    "negated_slice concatenation buffers reflect_pad running_sums top_k strided_conv views",
+    """trigonometry float64 powers remainders long_sums
+    negated_slice concatenation buffers reflect_pad running_sums top_k strided_conv views""",
     _FOR_IREE,
 )
 

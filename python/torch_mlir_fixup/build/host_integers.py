@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.facts.dims import Dim, Expr, Symbol, bounds, of_symbol
-from torch_mlir_fixup.facts.values import Scalar
+from torch_mlir_fixup.facts.dims import Dim, Expr, Symbol, bounds, of_symbol, unknown
+from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
+from torch_mlir_fixup.facts.values import Scalar, Shape, single_integer
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
@@ -32,6 +33,15 @@ class HostIntegers:
                     if isinstance(dim, Expr) and dim not in self._axes:
                         self._axes[dim] = value, axis
 
+    def sizes_of(self, tensor: Value) -> Shape:
+        """New names for its dynamic sizes. A size may be at hand although its factors are not."""
+        sizes: list[Dim] = []
+        for axis, dim in enumerate(tensor.tensor.shape or ()):
+            sizes.append(dim if isinstance(dim, int) else unknown())
+            if not isinstance(dim, int):
+                self._axes[sizes[-1]] = tensor, axis
+        return tuple(sizes)
+
     def knows(self, dim: Dim) -> bool:
         """Whether it follows from sizes, with no look into a tensor."""
         if isinstance(dim, int) or dim in self._made or dim in self._axes:
@@ -46,6 +56,14 @@ class HostIntegers:
             if tensor.tensor.rank:
                 tensor = build.torch("aten.select.int", TensorType(tensor.tensor.dtype, ()), tensor, 0, index)
             self._made[dim] = build.torch("aten.item", INT, tensor)
+
+    def scalar(self, build: Builder, tensor: Value, anew: bool = False) -> Dim:
+        """What an integer tensor of rank 0 holds. `anew` gives it a name that no sum takes apart."""
+        dim = single_integer(tensor.fact)
+        if dim is None or (anew and not isinstance(dim, int)):
+            dim = unknown(INTEGER_RANGES[tensor.tensor.dtype])
+        self.read(build, dim, tensor, 0)
+        return dim
 
     def make(self, build: Builder, dim: Dim) -> Value:
         if isinstance(dim, int):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, pad
+from torch_mlir_fixup.build.arrays import along, arange, clamp, full, maximum, numbers, pad
 from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
 
@@ -33,7 +34,7 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 @decomposes("ReverseSequence", because="IREE cannot compile what torch-mlir makes of it")
 def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int, time_axis: int) -> Tensor:
     times = along(arange(x.size(time_axis)), time_axis, x.rank)
-    ends = along(lengths.reshape(x.size(batch_axis)), batch_axis, x.rank)
+    ends = along(clamp(lengths, 0, x.size(time_axis)).reshape(x.size(batch_axis)), batch_axis, x.rank)
     keep_error((lengths >= 0) & (lengths <= x.size(time_axis)), "its lengths must not exceed the time axis")
     return op.GatherElements(
         x, op.Where(times < ends, ends - 1 - times, times).expand(*x.shape), axis=time_axis
@@ -51,3 +52,10 @@ def tensor_scatter(cache: Tensor, update: Tensor, starts: Tensor | None, *, axis
     picks = clamp(offsets, 0, length).expand(*cache.shape)
     new = op.GatherElements(pad(update, {axis: (0, 1)}), picks, axis=axis)
     return op.Where((offsets >= 0) & (offsets < length), new, cache)
+
+
+@decomposes("Tile", because="its other sizes are lost upstream if one is a static 0")
+def empty_tile(x: Tensor, repeats: Tensor) -> Tensor:
+    result = Tensor(current().node.results[0])
+    require(0 in result.dims and not result.is_static, "it has elements, or static sizes")
+    return full([size * maximum(count, 0) for size, count in zip(x.shape, numbers(repeats))], 0, x.dtype)

@@ -1,0 +1,169 @@
+"""Axes, lengths and scales that an op takes as operands, and that only a run tells."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
+from torch_mlir_fixup.build.arrays import maximum, numbers, where
+from torch_mlir_fixup.build.conditions import check_data, keep_error, refuse
+from torch_mlir_fixup.build.tensors import Tensor, is_never_negative, op, product
+from torch_mlir_fixup.build.tracing import op_name
+from torch_mlir_fixup.decompositions.framework.registry import guards
+from torch_mlir_fixup.facts.dims import MAX_SIZE, Expr, bounds
+from torch_mlir_fixup.facts.dtypes import INT64_MAX
+
+_NAME = "size-checks"
+_AXES_OPERAND = {"DFT": 1, "Pad": 2, "Slice": 2}
+
+
+@guards(*REDUCTIONS, "CumSum", "CumProd", "Squeeze", "Unsqueeze", *_AXES_OPERAND, name=_NAME)
+def run_time_axes(x: Tensor, *rest: Tensor | None, **_: Any) -> None:
+    position = _AXES_OPERAND.get(op_name(), 0)
+    axes = rest[position] if position < len(rest) else None
+    if axes is None or axes.constant is not None or not axes.is_static or not x.rank:
+        return
+    rank = x.rank + len(list(axes.flatten())) if op_name() == "Unsqueeze" else x.rank
+    keep_error((axes >= -rank) & (axes < rank), "an axis is out of range")
+    if op_name() == "Slice":
+        keep_error((axes[:, None] % rank == axes % rank).to("si64").sum(1) <= 1, "it names an axis twice")
+    if op_name() == "DFT":
+        keep_error(axes % rank < rank - 1, "its last axis holds the parts of a number")
+
+
+@guards("Slice", name=_NAME)
+def steps(_: Tensor, *rest: Tensor | None) -> None:
+    if len(rest) == 4 and rest[3] is not None:
+        keep_error(rest[3] != 0, "its steps must not be 0")
+
+
+@guards("Reshape", name=_NAME)
+def target(x: Tensor, sizes: Tensor, *, allowzero: int = 0) -> None:
+    """Where the Reshape is lowered, its elements are counted by sizes that take all this for granted."""
+    items, given = sizes.value.tensor.integers or [], numbers(sizes)
+    open_axes = [axis for axis, item in enumerate(items) if bounds(item)[0] < 0]
+    for size in [] if allowzero else given[x.rank :]:
+        keep_error(size != 0, "a 0 in its target has no size to copy")
+    if not open_axes:
+        return
+    for axis in open_axes:
+        keep_error(given[axis] >= -1, "its target must hold no size below -1")
+    count = sum(where(given[axis] < 0, 1, 0) for axis in open_axes)
+    keep_error(count <= 1, "its target must hold -1 at most once")
+    for axis, own in enumerate([] if allowzero else x.shape[: len(given)]):
+        given[axis] = where(given[axis] == 0, own, given[axis])
+    known = product(where(size < 0, 1, size) for size in given)
+    fits = where(count > 0, (known > 0) | bool(allowzero), known == product(x.shape))
+    keep_error(fits, "its result must have as many elements as its operand")
+
+
+@guards("Expand", name=_NAME)
+def expansion(x: Tensor, counts: Tensor) -> None:
+    """Sizes that may be 1 are checked where they are stretched."""
+    for dim, size, count in zip(x.dims[::-1], x.shape[::-1], numbers(counts)[::-1]):
+        if bounds(dim)[0] > 1:
+            keep_error((count == size) | (count == 1), "its operands do not broadcast")
+
+
+@guards("Expand", "Tile", "Pad", "CenterCropPad", name=_NAME)
+def sizes_from_data(x: Tensor, amounts: Tensor, *_: Tensor | None, **__: Any) -> list[Tensor]:
+    """A buffer may be allocated before a check fails, so its size must never wrap."""
+    items = amounts.value.tensor.integers or []
+    if not any(isinstance(item, Expr) and item.symbol and bounds(item)[1] == INT64_MAX for item in items):
+        return []
+    is_pad = op_name() == "Pad"
+    factors = op.Max(abs(amounts.to("f32")), 1)
+    if is_pad:
+        factors = op.Max(factors[: len(items) // 2], factors[len(items) // 2 :])
+    is_sane = factors.reduce("Prod") <= MAX_SIZE
+    if not is_pad:
+        is_sane = is_sane & (amounts.min() >= 0)
+    keep_error(is_sane, "its sizes are out of range")
+    return [x, op.Where(is_sane, amounts, 0 if is_pad else 1)]
+
+
+@guards("TopK", name=_NAME)
+def count_of_largest(x: Tensor, count: Tensor, *, axis: int = -1, **_: Any) -> None:
+    keep_error(
+        (count >= 0) & (count <= x.size(axis)), "k must not exceed the size of its axis, nor be negative"
+    )
+
+
+@guards("BlackmanWindow", "HammingWindow", "HannWindow", name=_NAME)
+def window_length(length: Tensor, **_: Any) -> None:
+    keep_error((length >= 0) & (length.to("si64") <= MAX_SIZE), "its length is out of range")
+
+
+@guards("STFT", name=_NAME)
+def frames(_: Tensor, step: Tensor, __: Tensor | None, length: Tensor | None, **___: Any) -> None:
+    keep_error(step > 0, "its step must be positive")
+    if length is not None:
+        keep_error(length > 0, "its frames must not be empty")
+
+
+@guards("OneHot", name=_NAME)
+def classes(_: Tensor, depth: Tensor, __: Tensor, **___: Any) -> None:
+    keep_error(depth >= 1, "its depth must be positive")
+
+
+@guards("Resize", name=_NAME)
+def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | None, **__: Any) -> None:
+    if scales is not None:
+        keep_error((scales > 0) & (scales < np.inf), "its scales must be positive and finite")
+    if sizes is not None:
+        for size in numbers(sizes):
+            keep_error((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")
+
+
+@guards("Col2Im", name=_NAME)
+def blocks(x: Tensor, image: Tensor, block: Tensor, **_: Any) -> None:
+    keep_error((image > 0) & (block > 0), "its sizes must be positive")
+    fits = x.size(1) % maximum(product(numbers(block)), 1) <= 0
+    keep_error(fits & (x.size(1) > 0), "its channels must be whole blocks")
+
+
+@guards("RoiAlign", name=_NAME)
+def boxes(_: Tensor, corners: Tensor, __: Tensor, **___: Any) -> None:
+    keep_error(corners.size(1) == 4, "a box must have four coordinates")
+    check_data(abs(corners) < np.inf, "its boxes must be finite")
+
+
+@guards("RotaryEmbedding", name=_NAME)
+def rotation(
+    x: Tensor,
+    cosines: Tensor,
+    sines: Tensor,
+    positions: Tensor | None,
+    *,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
+    **_: Any,
+) -> None:
+    width = rotary_embedding_dim or (x.size(-1) if x.rank == 4 else x.size(-1) // num_heads)
+    for table in (cosines, sines):
+        keep_error(table.size(-1) == width // 2, "its tables need a column for each rotated pair")
+    if positions is not None:
+        check_data(positions >= 0, "an index is out of range")
+
+
+@guards("ScatterElements", "ScatterND", name=_NAME)
+def known_reduction(*_: Tensor, reduction: str = "none", **__: Any) -> None:
+    if reduction not in ("none", "add", "mul", "max", "min"):
+        refuse(f"ONNX has no reduction '{reduction}'", "use none, add, mul, max or min")
+
+
+@guards("AffineGrid", name=_NAME)
+def transforms(theta: Tensor, sizes: Tensor, **_: Any) -> list[Tensor]:
+    count = len(list(sizes)) - 2
+    keep_error((theta.size(1) == count) & (theta.size(2) == count + 1), "its matrices must fit its grid")
+    keep_error(sizes >= 0, "its sizes must not be negative")
+    keep_error(sizes[0] == theta.size(0), "it needs a matrix for each batch")
+    return [] if is_never_negative(sizes) else [theta, maximum(sizes, 0)]
+
+
+@guards("Dropout", name=_NAME)
+def dropped_share(_: Tensor, ratio: Tensor | None, __: Tensor | None, **___: Any) -> None:
+    if ratio is not None:
+        keep_error((ratio >= 0) & (ratio < 1), "its ratio must be at least 0, and below 1")
