@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import typing
 from collections.abc import Mapping
@@ -44,6 +45,8 @@ class CompileOptions(Options):
 
     check: bool = False
     check_inputs: tuple[Path, ...] = ()
+    # A share of an output's root mean square.
+    tolerance: float | None = None
     reduce: Path | None = None
     # Where the inputs of a mismatch are written.
     mismatch_inputs: Path | None = None
@@ -56,7 +59,7 @@ class CompileOptions(Options):
 
     @property
     def wants_check(self) -> bool:
-        return bool(self.check or self.check_inputs or self.reduce)
+        return bool(self.check or self.check_inputs or self.reduce) or self.tolerance is not None
 
     @property
     def runs_iree(self) -> bool:
@@ -104,6 +107,12 @@ def _as_whole_number(name: str, value: Any) -> int:
     return int(value)
 
 
+def _as_share(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not 0 <= as_number(name, value) < math.inf:
+        raise wrong_value(name, "a share of 0 or more, such as 0.05", value)
+    return float(value)
+
+
 _CHECKS: dict[str, Check] = {
     **CHECKS,
     "format": _one_of(Format),
@@ -122,6 +131,7 @@ _CHECKS: dict[str, Check] = {
     "num_elements_threshold": _as_whole_number,
     "check": as_truth,
     "check_inputs": lambda name, value: tuple(map(Path, as_texts(name, value))),
+    "tolerance": _as_share,
     "reduce": _as_path,
     "mismatch_inputs": _as_path,
 }

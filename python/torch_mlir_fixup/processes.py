@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import pickle
 import pkgutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from torch_mlir_fixup.errors import DEBUG_VARIABLE, FixupError, describe_bug
+
+_PROBE_BYTES = 2**14
 
 
 class ChildFailure(FixupError):
@@ -46,6 +50,15 @@ def _watched(child: subprocess.Popen[bytes], name: str, seconds: float) -> Itera
         timer.cancel()
     if is_late.is_set():
         raise ChildFailure(name, f"did not finish in {seconds:.0f} s")
+
+
+def is_full(folder: str | os.PathLike[str]) -> bool:
+    """Whether its disk has no room left, so that what a child has written there may be cut short."""
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            return probe.write(bytes(_PROBE_BYTES)) < _PROBE_BYTES
+    except OSError as error:
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def run_tool(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,13 @@ import numpy as np
 
 from torch_mlir_fixup.checking.built import Build, Built
 from torch_mlir_fixup.checking.explaining import narrow_down, save_inputs
-from torch_mlir_fixup.checking.feeds import Feed, fitted, has_shape
+from torch_mlir_fixup.checking.feeds import Feed, Run, fitted, has_shape
+from torch_mlir_fixup.checking.judging import Judge
 from torch_mlir_fixup.checking.original import OnnxOriginal
-from torch_mlir_fixup.checking.runners import Outputs, run_with_coverage
+from torch_mlir_fixup.checking.rounding import Rounding
+from torch_mlir_fixup.checking.runners import Outputs, RunFailure, run_with_coverage
 from torch_mlir_fixup.checking.search import Search
-from torch_mlir_fixup.checking.tally import Tally
+from torch_mlir_fixup.checking.tally import Mismatch, Tally
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.extras import need
 from torch_mlir_fixup.frontends.npz import read_feed
@@ -33,76 +35,108 @@ class _Expectations:
 
     def __init__(self, original: Any, function: Function) -> None:
         self._original, self._function = original, function
-        self.frozen = {name: array for name, array in function.frozen.items() if array is not None}
-        self.last_error = ""
+        self.first_error = ""
 
-    def of(self, feed: Feed) -> Outputs | None:
-        outputs = self._original.run(self.frozen | feed)
+    def of(self, feed: Feed) -> Outputs | RunFailure:
+        found = self._outputs(feed)
+        if isinstance(found, RunFailure):
+            self.first_error = self.first_error or found
+        return found
+
+    def _outputs(self, feed: Feed) -> Outputs | RunFailure:
+        outputs = self._original.run(_frozen(self._function) | feed)
         if isinstance(outputs, str):
-            self.last_error = outputs
-            return None
+            return outputs if isinstance(outputs, RunFailure) else RunFailure(outputs)
         for name, declared, array in zip(self._function.output_names, self._function.declared, outputs):
             # A run that breaks the model's own signature is outside the promise.
             if isinstance(declared, TensorType) and declared.shape and len(declared.shape) != np.ndim(array):
-                self.last_error = f"output '{name}' has another rank than the model declares"
-                return None
+                return RunFailure(f"output '{name}' has another rank than the model declares")
         return list(map(np.asarray, outputs))
 
 
 class Checker:
-    def __init__(self, options: CompileOptions, source: Source, listener: Listener) -> None:
+    """`find_inputs` comes before the compile, so that a model that cannot be checked costs none."""
+
+    def __init__(self, options: CompileOptions, source: Source, listener: Listener, folder: Path) -> None:
         if source.is_mlir:
             raise FixupError("--check runs the original in onnxruntime, so it needs an ONNX input")
         iree = ["iree", "iree.compiler", "iree.runtime"] if options.runs_iree else []
         need("--check", "check", "onnxruntime", *iree)
-        self._options, self._source, self._listener = options, source, listener
+        self._options, self._source, self._listener, self._folder = options, source, listener, folder
         self._given = {path: read_feed(path) for path in options.check_inputs}
+        self._runs: list[Run] = []
+        self._is_onnx = True
 
-    def run(self, repaired: Program, built: Built, build: Build, folder: Path) -> None:
-        """Raises `FixupError` unless all is equal. `repaired` still has the ONNX Ifs and Loops to steer."""
-        [function] = repaired.functions
-        source = self._source
-        original = source.original() or OnnxOriginal(
-            source.model, source.data_dir, folder, is_patient=bool(self._given)
-        )
-        with closing(original), self._listener.stage("Checking"):
-            expected = _Expectations(original, function)
-            runs = self._runs(function, expected)
-            feeds = [feed for feed, _ in runs]
-            tally = Tally(function, expected.of)
-            for (feed, wanted), found in zip(runs, built.run(feeds, folder)):
-                tally.add(feed, found, wanted)
+    def find_inputs(self, repaired: Program) -> None:
+        """`repaired` still has the ONNX Ifs and Loops to steer."""
+        [function], source, options = repaired.functions, self._source, self._options
+        original = source.original()
+        self._is_onnx = original is None
+        with (
+            closing(original or self._onnx_original(is_patient=bool(self._given))) as running,
+            self._listener.stage("Running the original"),
+        ):
+            expected = _Expectations(running, function)
+            feeds = [fitted(feed, function, path) for path, feed in self._given.items()]
+            runs = [Run(feed, expected.of(feed)) for feed in feeds or _fitting_examples(source, function)]
+            self._runs = [run for run in runs if not run.is_rejected]
+            made_up = [] if self._given else Search(function, expected.of, options.strict).runs()
+        # Only these results have the checks that make them fail where the original does.
+        has_guards = options.runs_iree and not options.strict and options.to not in ("tosa", "stablehlo")
+        self._runs += [run for run in made_up if has_guards or not run.is_rejected]
+        if not self._runs:
+            raise _compared_nothing(f"the original ran on none of the inputs ({expected.first_error})")
+
+    def compare(self, repaired: Program, built: Built, build: Build | None) -> None:
+        """Raises `FixupError` unless all is equal. With `build`, it names the first node that differs."""
+        [function], runs = repaired.functions, self._runs
+        with ExitStack() as running, self._listener.stage("Checking"):
+            tally = Tally(function, self._judge(function, running), self._options.tolerance)
+            for run, found in zip(runs, built.run([run.feed for run in runs], self._folder)):
+                tally.add(run, found)
             lines = [
                 f"check: {len(runs)} runs in {'IREE' if built.compiled else 'onnxruntime'}",
                 *tally.lines(),
             ]
             if len(runs) < len(self._given):
                 lines.append(f"  {len(self._given) - len(runs)} input files skipped: the original fails")
-            lines += _coverage(repaired, feeds, folder)
+            lines += _coverage(repaired, [run.feed for run in runs if not run.is_rejected], self._folder)
         self._listener.say(lines)
-        if mismatch := tally.mismatch:
-            message = [f"--check found a mismatch: {mismatch.problem}"]
-            if self._options.mismatch_inputs:
-                message.append(save_inputs(mismatch.feed, self._options.mismatch_inputs))
-            mismatch = replace(mismatch, feed=expected.frozen | mismatch.feed)
-            with self._listener.stage("Found a mismatch; looking for the first node that differs"):
-                message += narrow_down(source, mismatch, build, self._options.reduce, folder)
-            raise FixupError("\n  ".join(message))
+        if tally.mismatch:
+            raise FixupError("\n  ".join(self._explained(tally.mismatch, build)))
         if not tally.compared:
             raise _compared_nothing("every run was set aside")
         if self._options.reduce:
             self._listener.say([f"  nothing differs, so {self._options.reduce} is not written"])
 
-    def _runs(self, function: Function, expected: _Expectations) -> list[tuple[Feed, Outputs]]:
-        feeds = [fitted(feed, function, path) for path, feed in self._given.items()]
-        if not self._given:
-            feeds = _fitting_examples(self._source, function)
-        runs = [(feed, wanted) for feed in feeds if (wanted := expected.of(feed)) is not None]
-        if not self._given:
-            runs += Search(function, expected.of, trusts_names=self._options.strict).runs()
-        if not runs:
-            raise _compared_nothing(f"the original ran on none of the inputs ({expected.last_error})")
-        return runs
+    def _onnx_original(self, is_patient: bool = True) -> OnnxOriginal:
+        return OnnxOriginal(self._source.model, self._source.data_dir, self._folder, is_patient)
+
+    def _judge(self, function: Function, running: ExitStack) -> Judge:
+        source, frozen = self._source, _frozen(function)
+        rounding = Rounding(source.model, function, source.data_dir, self._folder, is_lenient=not self._given)
+        running.callback(rounding.close)
+        if self._is_onnx:
+            return Judge(lambda feed: rounding.runs(frozen | feed))
+        export = running.enter_context(closing(self._onnx_original()))
+        return Judge(lambda feed: rounding.runs(frozen | feed), lambda feed: export.run(frozen | feed))
+
+    def _explained(self, mismatch: Mismatch, build: Build | None) -> list[str]:
+        options, run = self._options, mismatch.run
+        message = [f"--check found a mismatch: {mismatch.problem}"]
+        if options.mismatch_inputs:
+            message.append(save_inputs(run.feed, options.mismatch_inputs))
+        if run.is_rejected:
+            return message + [f"no output differs, so {options.reduce} is not written"] * bool(options.reduce)
+        if not build:
+            return [*message, "--reduce FILE.onnx compiles parts of the model, to find the node"]
+        mismatch = replace(mismatch, run=replace(run, feed=_frozen(mismatch.function) | run.feed))
+        with self._listener.stage("Found a mismatch; looking for the first node that differs"):
+            return [*message, *narrow_down(self._source, mismatch, build, options, self._folder)]
+
+
+def _frozen(function: Function) -> Feed:
+    return {name: array for name, array in function.frozen.items() if array is not None}
 
 
 def _fitting_examples(source: Source, function: Function) -> list[Feed]:

@@ -9,7 +9,9 @@ from typing import Any
 
 from torch_mlir_fixup.checking.feeds import Feed
 from torch_mlir_fixup.checking.runners import Outputs, RunFailure, run_in_iree, run_with_coverage
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Function, Program
+from torch_mlir_fixup.options import CompileOptions
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,24 @@ class Built:
         if self.compiled:
             return run_in_iree(self.compiled, feeds, self.parameters, self.scope)
         return run_with_coverage(self.program, feeds, folder)[0]
+
+
+def require_that_it_runs_here(options: CompileOptions) -> None:
+    if not options.runs_iree or not options.iree_flags:
+        return
+    from torch_mlir_fixup.backends.iree.flags import processor_of
+
+    if processor := processor_of(options.iree_flags):
+        obstacle = processor.why_not_here()
+    else:
+        # VMVX is IREE's interpreter, which runs on any CPU.
+        is_interpreted = any(flag.endswith("backends=vmvx") for flag in options.iree_flags)
+        obstacle = None if is_interpreted else "it is compiled for another device than the CPU"
+    if obstacle:
+        way_out = "check without the flags that name the target"
+        if processor:
+            way_out += ", or compile without --check and use --check-module on such a machine"
+        raise FixupError(f"--check cannot run the module here: {obstacle}\n  way out: {way_out}")
 
 
 # Builds a `ModelProto` with the user's options, in a scratch folder.

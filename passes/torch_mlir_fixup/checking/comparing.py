@@ -14,6 +14,8 @@ from torch_mlir_fixup.ir.types import TensorType
 
 # Relative. A tenth of it is the absolute tolerance for outputs of about 1 or less.
 _TOLERANCES: dict[str | None, float] = {"bf16": 5e-2, "f16": 2e-2, "f32": 1e-3, "f64": 1e-9}
+# Floats and quantised values. Wider integers count or index something, and have no tolerance.
+_MEASURES = (*_TOLERANCES, "si8", "ui8")
 _EXACT_OPS = ("onnx.Constant", "onnx.Identity", "torch.vtensor.literal")
 
 
@@ -23,18 +25,33 @@ class Difference:
     largest: float | None
     # What is wrong, to follow the output's name.
     problem: str | None
+    # As shares of the output's root mean square: the difference, and how far rounding moves the original.
+    share: float = 0.0
+    movement: float = 0.0
 
 
-def tolerances(function: Function) -> list[float]:
+@dataclass(frozen=True)
+class Tolerance:
+    # For each element.
+    relative: float
+    # The user's, for the whole output. It replaces the other.
+    share: float | None = None
+
+
+def tolerances(function: Function, share: float | None) -> list[Tolerance]:
     """For each output, that of the coarsest float type in which a part of it is computed."""
-    return [_tolerance(output) for output in function.body.outputs]
+    return [
+        Tolerance(_tolerance(output), share if output.tensor.dtype in _MEASURES else None)
+        for output in function.body.outputs
+    ]
 
 
-def tolerance_by_name(function: Function, name: str, wanted: Array) -> float:
+def tolerance_by_name(function: Function, name: str, wanted: Array, share: float | None) -> Tolerance:
     """For a value inside the function. One that a pass has renamed goes by its own type."""
     values = (value for node in function.body.nodes for value in node.results if value.name == name)
     value = next(values, None)
-    return _tolerance(value) if value else _own_tolerance(wanted)
+    relative = _tolerance(value) if value else _own_tolerance(wanted)
+    return Tolerance(relative, share if FROM_NUMPY.get(wanted.dtype.name) in _MEASURES else None)
 
 
 def _own_tolerance(array: Array) -> float:
@@ -56,35 +73,65 @@ def _tolerance(output: Value) -> float:
     return max((_TOLERANCES[dtype] for dtype in dtypes & _TOLERANCES.keys()), default=_TOLERANCES["f32"])
 
 
-def compare(found: Array, wanted: Array, tolerance: float) -> Difference:
+def compare(found: Array, wanted: Array, tolerance: Tolerance) -> Difference:
     found = with_sign_of(wanted, found)
     if (found.shape, found.dtype) != (wanted.shape, wanted.dtype):
         return Difference(
             None, f"is {found.dtype}{list(found.shape)}, not {wanted.dtype}{list(wanted.shape)}"
         )
-    if wanted.dtype.kind in "fc":
-        gaps, allowed = _float_gaps(found, wanted, tolerance)
-        largest, is_close = float(gaps.max(initial=0)), bool((gaps <= allowed).all())
-    else:
-        differs = found != wanted
-        is_close = not differs.any()
-        largest = float(not is_close)
-        if wanted.dtype.kind in "iu" and not is_close:
+    gaps = gaps_between(found, wanted)
+    largest = float(gaps.max(initial=0))
+    # No output is small enough for a gap below this to count.
+    if tolerance.share is None and largest <= tolerance.relative / 10:
+        return Difference(largest, None)
+    # An output that is all zeros has no size to take a share of.
+    share = np.inf if np.isinf(largest) else root_mean_square(gaps) / (root_mean_square(wanted) or 1)
+    if tolerance.share is not None:
+        problem = f"differs by {percent(share)} of its root mean square"
+        return Difference(largest, None if share <= tolerance.share else problem, share)
+    is_close = (gaps <= allowed_gaps(wanted, tolerance.relative)).all()
+    return Difference(largest, None if is_close else f"differs by {largest:.3g}", share)
+
+
+def gaps_between(found: Array, wanted: Array) -> Array:
+    """An infinity counts as the largest number, which may just have overflowed. A NaN is infinitely far."""
+    if wanted.dtype.kind not in "fc":
+        differs, gaps = found != wanted, np.zeros(wanted.shape)
+        if wanted.dtype.kind in "iu":
             # As floats, large integers that differ could be equal.
-            largest = float(np.abs(found[differs].astype(object) - wanted[differs].astype(object)).max())
-    return Difference(largest, None if is_close else f"differs by {largest:.3g}")
-
-
-def _float_gaps(found: Array, wanted: Array, tolerance: float) -> tuple[Array, Array]:
-    wide = np.result_type(wanted, np.float64)
+            gaps[differs] = np.abs(found[differs].astype(object) - wanted[differs].astype(object))
+        else:
+            gaps[differs] = 1
+        return gaps
     with np.errstate(all="ignore"):
-        same = (found == wanted) | (np.isnan(found) & np.isnan(wanted))
-        gaps = np.abs(found.astype(wide) - wanted.astype(wide))
-    gaps = np.where(same, 0, np.where(np.isnan(gaps), np.inf, gaps))
-    magnitudes = np.where(np.isfinite(wanted), np.abs(wanted), 0).astype(np.float64)
+        gaps = np.abs(np.subtract(found, wanted, dtype=np.result_type(wanted, np.float32)))
+        if np.isfinite(gaps).all():
+            return np.asarray(gaps)
+        wide = np.result_type(wanted, np.float64)
+        gaps = np.abs(np.nan_to_num(found).astype(wide) - np.nan_to_num(wanted).astype(wide))
+    return np.where(np.isnan(found) != np.isnan(wanted), np.inf, gaps)
+
+
+def allowed_gaps(wanted: Array, relative: float) -> Array:
+    if wanted.dtype.kind not in "fc":
+        return np.zeros(wanted.shape)
+    magnitudes = np.abs(np.nan_to_num(wanted)).astype(np.float64)
+    finite = magnitudes[np.isfinite(wanted)]
     # A sum of large terms that happens to be small is no more exact than its neighbours.
-    typical = max(1.0, float(np.quantile(magnitudes, 0.25, method="lower"))) if wanted.size else 1.0
-    return gaps, tolerance * (magnitudes + typical / 10)
+    typical = max(1.0, float(np.quantile(finite, 0.25, method="lower"))) if finite.size else 1.0
+    return relative * magnitudes + relative * typical / 10
+
+
+def root_mean_square(array: Array) -> float:
+    """Of the finite elements."""
+    magnitudes = np.abs(array if array.dtype.kind == "c" else array.astype(np.float64))
+    finite = magnitudes[np.isfinite(magnitudes)]
+    largest = float(finite.max(initial=0))
+    return largest * float(np.sqrt(np.mean(np.square(finite / largest)))) if largest else 0.0
+
+
+def percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
 
 
 def why_empty(wanted: Array) -> str | None:

@@ -18,6 +18,7 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import mismatch_beside, whole_file
 from torch_mlir_fixup.frontends.npz import write_feed
 from torch_mlir_fixup.frontends.source import Source
+from torch_mlir_fixup.options import CompileOptions
 
 
 def save_inputs(feed: Feed, path: Path) -> str:
@@ -29,17 +30,17 @@ def save_inputs(feed: Feed, path: Path) -> str:
 
 
 def narrow_down(
-    source: Source, mismatch: Mismatch, build: Build, reduced: Path | None, folder: Path
+    source: Source, mismatch: Mismatch, build: Build, options: CompileOptions, folder: Path
 ) -> Iterator[str]:
     with closing(OnnxOriginal(source.model, source.data_dir, folder)) as original:
-        narrower = Narrower(source.model, mismatch, original, build)
+        narrower = Narrower(source, mismatch, original, build, options.tolerance)
         if not (found := narrower.first_wrong()):
             yield "no part of the ONNX model that could be built and run differs from onnxruntime"
             return
         label, part = found
         yield f"the first node that differs is {label}"
-        if reduced:
-            yield _save_part(narrower.reduced(part), source.data_dir, reduced)
+        if options.reduce:
+            yield _save_part(narrower.reduced(part), source.data_dir, options.reduce)
 
 
 def _save_part(part: Part, data_dir: Path, path: Path) -> str:

@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
+from torch_mlir_fixup.checking.runners import Feed as Feed
+from torch_mlir_fixup.checking.runners import Outputs, RunFailure
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Function
 from torch_mlir_fixup.ir.types import TensorType
 
-Feed = dict[str, Array]
 _MAX_DESCRIBED_INPUTS = 8
+
+
+@dataclass(frozen=True)
+class Run:
+    feed: Feed
+    # What the original makes of it.
+    wanted: Outputs | RunFailure
+    is_made_up: bool = False
+    # Its floats lie far outside what the model was made for.
+    is_extreme: bool = False
+
+    @property
+    def is_rejected(self) -> bool:
+        return isinstance(self.wanted, RunFailure)
 
 
 def fitted(feed: Feed, function: Function, origin: object) -> Feed:

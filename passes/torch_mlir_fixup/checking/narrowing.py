@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx
 
 from torch_mlir_fixup.checking.built import Build
-from torch_mlir_fixup.checking.comparing import compare, tolerance_by_name
+from torch_mlir_fixup.checking.comparing import tolerance_by_name
 from torch_mlir_fixup.checking.cutting import Cutter
 from torch_mlir_fixup.checking.feeds import Feed
+from torch_mlir_fixup.checking.judging import Judge
 from torch_mlir_fixup.checking.original import OnnxOriginal
-from torch_mlir_fixup.checking.runners import RunFailure
+from torch_mlir_fixup.checking.rounding import Rounding
+from torch_mlir_fixup.checking.runners import Outputs, RunFailure
 from torch_mlir_fixup.checking.tally import Mismatch
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.limits import MAX_CHECKED_PARTS
 
 
@@ -31,11 +34,12 @@ class Part:
 
 class Narrower:
     def __init__(
-        self, model: onnx.ModelProto, mismatch: Mismatch, original: OnnxOriginal, build: Build
+        self, source: Source, mismatch: Mismatch, original: OnnxOriginal, build: Build, share: float | None
     ) -> None:
-        self._cutter, self._original, self._build = Cutter(model), original, build
+        self._cutter, self._original, self._build = Cutter(source.model), original, build
+        self._data_dir, self._share = source.data_dir, share
         # What the original computes on this feed, as far as it has been asked for.
-        self._values = dict(mismatch.feed)
+        self._values = dict(mismatch.run.feed)
         self._mismatch = mismatch
         self._builds_left = MAX_CHECKED_PARTS
 
@@ -102,14 +106,19 @@ class Narrower:
         with tempfile.TemporaryDirectory(prefix="fixup-") as folder:
             built = self._build(model, Path(folder))
             [results] = built.run([feed], Path(folder))
-        if isinstance(results, RunFailure):
-            return None if self._mismatch.may_stop else Part(nodes, model, feed, outputs)
-        wrong = [name for name, found in zip(outputs, results) if self._differs(name, found)]
-        return Part(nodes, model, feed, wrong)
+            if isinstance(results, RunFailure):
+                return None if self._mismatch.may_stop else Part(nodes, model, feed, outputs)
+            return Part(nodes, model, feed, self._wrong_outputs(model, feed, results, Path(folder)))
 
-    def _differs(self, name: str, found: Array) -> bool:
-        wanted = self._values[name]
-        return bool(compare(found, wanted, tolerance_by_name(self._mismatch.function, name, wanted)).problem)
+    def _wrong_outputs(self, part: onnx.ModelProto, feed: Feed, found: Outputs, folder: Path) -> list[str]:
+        """A part is judged as the whole was, so that a quantiser is not blamed for its rounding."""
+        function, names = self._mismatch.function, [info.name for info in part.graph.output]
+        run = replace(self._mismatch.run, feed=feed, wanted=[self._values[name] for name in names])
+        tolerances = [tolerance_by_name(function, name, self._values[name], self._share) for name in names]
+        with closing(Rounding(part, function, self._data_dir, folder, run.is_made_up)) as rounding:
+            verdict = Judge(rounding.runs).verdict(run, found, tolerances)
+        differences = [] if verdict.set_aside else verdict.differences
+        return [name for name, difference in zip(names, differences) if difference.problem]
 
     def _compute(self, names: list[str]) -> None:
         """Adds those of them to the values that are tensors."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 from collections.abc import Callable
 from functools import lru_cache
@@ -17,19 +18,20 @@ from torch_mlir_fixup.onnx_io.classical import without_maps
 from torch_mlir_fixup.processes import ChildFailure, Worker
 
 _T = TypeVar("_T")
+_SERIALS = itertools.count()
 # Made-up inputs can keep a loop from ever ending, so a run gets only so much longer than the slowest so far.
 _PATIENCE, _LEAST_SECONDS, _FIRST_SECONDS = 100, 2, 15
 
 
 @lru_cache(maxsize=1)
-def _session(path: Path, data_dir: Path) -> Any:
-    return open_session(path.read_bytes(), data_dir)
+def _session(path: Path, data_dir: Path, flushes: bool) -> Any:
+    return open_session(path.read_bytes(), data_dir, flushes=flushes)
 
 
 def _timed_outputs(
-    path: Path, data_dir: Path, feed: Feed, seconds: float
+    path: Path, data_dir: Path, flushes: bool, feed: Feed, seconds: float
 ) -> tuple[Outputs | RunFailure, float]:
-    session, start = _session(path, data_dir), time.monotonic()
+    session, start = _session(path, data_dir, flushes), time.monotonic()
     return try_run(session, feed, seconds), time.monotonic() - start
 
 
@@ -43,17 +45,20 @@ def _tensors(model: bytes, data_dir: Path, feed: Feed) -> Feed | RunFailure:
 
 
 class OnnxOriginal:
-    """The model as the user gave it: no pass and no decomposition has touched it."""
+    """A model that no pass and no decomposition has touched."""
 
-    def __init__(self, model: Any, data_dir: Path, folder: Path, is_patient: bool = True) -> None:
+    def __init__(
+        self, model: Any, data_dir: Path, folder: Path, is_patient: bool = True, flushes: bool = False
+    ) -> None:
+        self._flushes = flushes
         self._is_patient, self._slowest = is_patient, 0.0
         self._seconds: float = CHECK_SECONDS_PER_RUN if is_patient else _FIRST_SECONDS
-        self._path, self._data_dir = folder / "original.onnx", data_dir
+        self._path, self._data_dir = folder / f"original-{next(_SERIALS)}.onnx", data_dir
         self._path.write_bytes(without_maps(model).SerializeToString())
         self._worker = Worker("onnxruntime")
 
     def run(self, feed: Feed) -> Outputs | RunFailure:
-        answer = self._ask(_timed_outputs, self._path, self._data_dir, feed, self._seconds)
+        answer = self._ask(_timed_outputs, self._path, self._data_dir, self._flushes, feed, self._seconds)
         if isinstance(answer, RunFailure):
             return answer
         outputs, seconds = answer
@@ -76,3 +81,4 @@ class OnnxOriginal:
 
     def close(self) -> None:
         self._worker.close()
+        self._path.unlink(missing_ok=True)

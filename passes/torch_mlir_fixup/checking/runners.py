@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -10,19 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from torch_mlir_fixup.checking.feeds import Feed
 from torch_mlir_fixup.errors import FixupError, RunError
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.limits import CHECK_SECONDS_PER_RUN, LOADING_SECONDS
 from torch_mlir_fixup.processes import Worker
 
+Feed = dict[str, Array]
 Outputs = list[Array]
 _IN_WORKER = "torch_mlir_fixup.runtime.in_worker"
+# The innermost node, where an If or a loop has passed its error on.
+_FAILED_NODE = re.compile(r"(?s).*while running (\w+) node\. Name:'(.*?)' Status Message: (.*)")
+_SOURCE_LINE = re.compile(r"^\S+:\d+ .*?\)(?: const)?(?: \[with .*?\])? ")
+_NO_FAULT_OF_THE_INPUT = re.compile(
+    r"(?i)allocate|bad_alloc|not.implemented|(not |un)supported|re-use buffer"
+)
 
 
 class RunFailure(str):
     """Why one run gave no result."""
+
+
+class Rejection(RunFailure):
+    """A node of the model has refused its operands."""
 
 
 class Crash(RunFailure):
@@ -33,7 +44,8 @@ def _brief(error: object) -> str:
     return " ".join(str(error).split())[:400]
 
 
-def open_session(model: bytes, data_dir: Path, profile: Path | None = None) -> Any:
+def open_session(model: bytes, data_dir: Path, profile: Path | None = None, flushes: bool = False) -> Any:
+    """If it `flushes` subnormal floats, the whole process does from then on."""
     import onnxruntime as ort
 
     options = ort.SessionOptions()
@@ -42,6 +54,9 @@ def open_session(model: bytes, data_dir: Path, profile: Path | None = None) -> A
     options.enable_profiling, options.profile_file_prefix = bool(profile), str(profile)
     folder = "session.model_external_initializers_file_folder_path"
     options.add_session_config_entry(folder, str(data_dir.resolve()))
+    options.add_session_config_entry("session.set_denormal_as_zero", str(int(flushes)))
+    # Threads that wait for work would take the processor from the process that compares.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         return ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no base class.
@@ -67,7 +82,12 @@ def run_session(session: Any, feed: Feed, seconds: float = CHECK_SECONDS_PER_RUN
     try:
         outputs = session.run(None, feed, options)
     except Exception as error:
-        return RunFailure(f"it did not finish in {seconds:.0f} s" if options.terminate else _brief(error))
+        if options.terminate:
+            return RunFailure(f"it did not finish in {seconds:.0f} s")
+        if (node := _FAILED_NODE.search(str(error))) and not _NO_FAULT_OF_THE_INPUT.search(str(error)):
+            name = f" '{node[2]}'" if node[2] else ""
+            return Rejection(_brief(f"{node[1]}{name}: {_SOURCE_LINE.sub('', node[3])}"))
+        return RunFailure(_brief(error))
     finally:
         timer.cancel()
     return list(outputs)

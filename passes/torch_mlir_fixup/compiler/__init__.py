@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from torch_mlir_fixup.compiler.compiled import Compiled
@@ -13,7 +14,7 @@ from torch_mlir_fixup.options import CompileOptions
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-__all__ = ["Compiled", "compile_model"]
+__all__ = ["Compiled", "check_module", "compile_model"]
 
 
 def compile_model(
@@ -28,3 +29,22 @@ def compile_model(
     from torch_mlir_fixup.compiler.job import run_job
 
     return run_job(Given.of(model), checked, listener or Listener())
+
+
+def check_module(
+    model: str | os.PathLike[str] | bytes | ModelProto,
+    module: str | os.PathLike[str],
+    *,
+    parameters: str | os.PathLike[str] | None = None,
+    listener: Listener | None = None,
+    **options: Any,
+) -> None:
+    """Compare a `.vmfb` file with its model, as `--check-module` does. Raises `FixupError` if they differ.
+
+    `parameters` is the archive of its external weights. The options are those of `compile_model`.
+    """
+    checked = CompileOptions.of(options | {"check": True, "format": "vmfb"})
+    from torch_mlir_fixup.compiler.job import run_check
+
+    archive = Path(parameters) if parameters else None
+    run_check(Given.of(model), Path(module), archive, checked, listener or Listener())

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-import tempfile
-import weakref
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
+from torch_mlir_fixup.compiler.scratch import Scratch
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import archive_beside, whole_file
 from torch_mlir_fixup.passes.framework.report import Report
@@ -30,15 +30,11 @@ def format_of(path: Path) -> Format | None:
     return _FORMATS.get(path.suffix.lower())
 
 
-class Scratch:
-    """A temporary folder that goes when it is closed or forgotten."""
-
-    def __init__(self) -> None:
-        try:
-            self.path = Path(tempfile.mkdtemp(prefix="fixup-"))
-        except OSError as error:
-            raise FixupError(f"cannot make a temporary folder: {error.strerror}; TMPDIR moves it") from None
-        self.close = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+def refuse_to_overwrite(data_files: Sequence[Path], outputs: Iterable[Path | None]) -> None:
+    taken = {os.path.realpath(path) for path in data_files}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in taken:
+            raise FixupError(f"{path} holds the external data of the model, and would be overwritten")
 
 
 @dataclass(frozen=True)
@@ -54,9 +50,16 @@ class Result:
 class Compiled:
     """A repaired or compiled model. It holds temporary files, until it is closed or forgotten."""
 
-    def __init__(self, report: Report, format: Format, result: Result, scratch: Scratch) -> None:
+    def __init__(
+        self,
+        report: Report,
+        format: Format,
+        result: Result,
+        scratch: Scratch,
+        data_files: Sequence[Path] = (),
+    ) -> None:
         self.report, self.format = report, format
-        self._result, self._scratch = result, scratch
+        self._result, self._scratch, self._data_files = result, scratch, data_files
 
     def save(
         self,
@@ -71,10 +74,11 @@ class Compiled:
             raise FixupError(f"cannot write {path}: the compiled model is closed")
         if (wanted := format_of(path)) not in (None, self.format):
             raise FixupError(f"{path} needs format='{wanted}', and this model has format='{self.format}'")
+        archive = Path(save_params_to or archive_beside(path)) if parameters and save_params else None
+        refuse_to_overwrite(self._data_files, [path, archive])
         # Every file is opened before any is finished, so a bad path leaves none.
         with ExitStack() as files:
-            if parameters and save_params:
-                archive = Path(save_params_to or archive_beside(path))
+            if parameters and archive:
                 parameters.save(Path(files.enter_context(whole_file(archive)).name))
             self._write(path)
 

@@ -13,10 +13,12 @@ from torch_mlir_fixup import targets
 from torch_mlir_fixup.backends.iree.dispatches import RejectedKernel
 from torch_mlir_fixup.backends.iree.parameters import Parameters
 from torch_mlir_fixup.backends.iree.preparing import Preparation
-from torch_mlir_fixup.compiler.compiled import Compiled, Result, Scratch
+from torch_mlir_fixup.compiler.compiled import Compiled, Result
 from torch_mlir_fixup.compiler.describing import Signature
+from torch_mlir_fixup.compiler.scratch import Scratch
 from torch_mlir_fixup.errors import FixupError, Refusal
 from torch_mlir_fixup.extras import need
+from torch_mlir_fixup.files import as_text
 from torch_mlir_fixup.frontends.given import Given
 from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.ir.graph import Program
@@ -42,15 +44,31 @@ _OVERWRITTEN_REGISTER = (
 
 def run_job(given: Given, options: CompileOptions, listener: Listener) -> Compiled:
     scratch = Scratch()
-    try:
-        job = _Job(Source(given, options, scratch.path), options, listener, scratch.path)
+    with scratch.closed_on_failure():
+        source = Source(given, options, scratch.path)
+        job = _Job(source, options, listener, scratch.path)
+        listener.will_read(data_files := _data_files(source))
         result = job.run()
-    except BaseException as error:
-        scratch.close()
-        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
-            raise FixupError(f"cannot work in {scratch.path.parent}: {error}; TMPDIR moves that") from error
-        raise
-    return Compiled(job.report, options.format, result, scratch)
+    return Compiled(job.report, options.format, result, scratch, data_files)
+
+
+def run_check(
+    given: Given, module: Path, parameters: Path | None, options: CompileOptions, listener: Listener
+) -> None:
+    scratch = Scratch()
+    with scratch.closed_on_failure():
+        source = Source(given, options, scratch.path)
+        listener.will_read(_data_files(source))
+        _Job(source, options, listener, scratch.path).check_existing(module, parameters)
+    scratch.close()
+
+
+def _data_files(source: Source) -> list[Path]:
+    if source.is_mlir or source.is_pytorch:
+        return []
+    from torch_mlir_fixup.onnx_io.loading import external_files
+
+    return [source.data_dir / as_text(name) for name in external_files(source.model)]
 
 
 def _target_of(options: CompileOptions) -> Target:
@@ -91,13 +109,31 @@ class _Job:
         if not self._options.wants_check:
             return self._build_with_fallback()
         from torch_mlir_fixup.checking import Checker
+        from torch_mlir_fixup.checking.built import require_that_it_runs_here
 
-        checker = Checker(self._options, self._source, self._listener)
+        checker = Checker(self._options, self._source, self._listener, self._folder)
+        require_that_it_runs_here(self._options)
+        checker.find_inputs(reference := self._reference())
         result = self._build_with_fallback()
-        reference = self._source.program()
-        Runner(REPAIR, self._options, self._target).run(reference, Report())
-        checker.run(reference, self._runnable(result), self._build_part, self._folder)
+        checker.compare(reference, self._runnable(result), self._build_part)
         return result
+
+    def check_existing(self, path: Path, parameters: Path | None) -> None:
+        from torch_mlir_fixup.checking import Checker
+        from torch_mlir_fixup.checking.existing import ExistingModule
+
+        checker = Checker(self._options, self._source, self._listener, self._folder)
+        module = ExistingModule(path, parameters, self._options.params_scope)
+        self._options = module.with_its_sizes(self._options, self._source.program())
+        built = module.built(reference := self._reference())
+        checker.find_inputs(reference)
+        checker.compare(reference, built, self._build_part if self._options.reduce else None)
+
+    def _reference(self) -> Program:
+        with self._listener.stage(f"Reading {self._source.given.short_name}"):
+            program = self._source.program()
+            Runner(REPAIR, self._options, self._target).run(program, Report())
+        return program
 
     def _build_with_fallback(self) -> Result:
         """Where IREE rejects a kernel, its nodes are compiled apart, and all else stays as it is."""

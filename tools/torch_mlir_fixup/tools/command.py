@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from torch_mlir_fixup.compiler import Compiled, compile_model
-from torch_mlir_fixup.compiler.compiled import format_of
+from torch_mlir_fixup.compiler import Compiled, check_module, compile_model
+from torch_mlir_fixup.compiler.compiled import format_of, refuse_to_overwrite
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.extras import need
 from torch_mlir_fixup.files import archive_beside, mismatch_beside, whole_file
@@ -20,12 +20,30 @@ from torch_mlir_fixup.tools.terminal import Terminal
 # The flags that are options of `compile_model` as they stand.
 _OPTIONS = """to strict sink_budget load skip iree_flags min_segment_size no_fallback no_verify data_dir
     example_inputs opset_version clear_domain disable_function_expansion_allowlist externalize_params
-    params_scope num_elements_threshold check check_inputs reduce"""
+    params_scope num_elements_threshold check check_inputs tolerance reduce"""
+
+
+class _Guard(Terminal):
+    """Stops the command before it has done any work, if it would write over the model's data."""
+
+    def __init__(self, args: argparse.Namespace, outputs: list[Path | None]) -> None:
+        super().__init__(args.quiet, args.verbose)
+        self._outputs = outputs
+
+    def will_read(self, data_files: list[Path]) -> None:
+        refuse_to_overwrite(data_files, self._outputs)
 
 
 def run(args: argparse.Namespace) -> int:
-    terminal, output, archive = Terminal(args.quiet, args.verbose), Path(args.output), _archive(args)
+    if args.check_module:
+        return _check_module(args)
+    output, archive = Path(args.output), _archive(args)
+    terminal = _Guard(args, [output, archive, args.report, args.reduce])
     _refuse_to_overwrite(args, archive)
+    if output.suffix and not format_of(output):
+        terminal.say(
+            [f"warning: {output} gets MLIR text, since its suffix is none of .mlir, .mlirbc, .onnx and .vmfb"]
+        )
     with compile_model(args.input, listener=terminal, **_options(args)) as compiled:
         # The report is opened first, so that a bad path leaves no file.
         with terminal.stage("Writing"), ExitStack() as files:
@@ -35,6 +53,16 @@ def run(args: argparse.Namespace) -> int:
             compiled.save(output, save_params=bool(archive), save_params_to=archive)
         if command := _next_command(compiled, output, archive, args.params_scope):
             terminal.say([f"next: {command}"])
+    return 0
+
+
+def _check_module(args: argparse.Namespace) -> int:
+    if args.output != "-" or args.report:
+        raise FixupError("--check-module compiles nothing, so it takes no -o and no --report")
+    _refuse_to_overwrite(args, None)
+    options = _options(args) | {"mismatch_inputs": mismatch_beside(args.check_module)}
+    terminal = _Guard(args, [args.reduce])
+    check_module(args.input, args.check_module, parameters=args.save_params_to, listener=terminal, **options)
     return 0
 
 

@@ -103,6 +103,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE.npz",
         help="inputs for one run of --check (default: generated)",
     )
+    add(
+        "--tolerance",
+        type=float,
+        metavar="SHARE",
+        help="how far an output may differ, as a share of its root mean square",
+    )
+    add("--check-module", type=Path, metavar="FILE.vmfb", help="check this module, and compile nothing")
     add("--reduce", type=Path, metavar="FILE.onnx", help="on a mismatch, write the smallest part that has it")
 
     add = parser.add_argument_group("for --to tosa and --to stablehlo").add_argument
