@@ -7,6 +7,7 @@ import errno
 import os
 import pickle
 import pkgutil
+import shlex
 import signal
 import subprocess
 import sys
@@ -52,6 +53,32 @@ def _watched(child: subprocess.Popen[bytes], name: str, seconds: float) -> Itera
         raise ChildFailure(name, f"did not finish in {seconds:.0f} s")
 
 
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds signals back. One that came while a child starts would leave it with no owner."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    held: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: held.append(number))
+        for number in numbers
+        if is_main and callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if held:
+            signal.raise_signal(held[0])
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    # Leaving the block closes the pipes, and fails on what a dead child has not read.
+    with contextlib.suppress(BrokenPipeError), child:
+        child.kill()
+
+
 def is_full(folder: str | os.PathLike[str]) -> bool:
     """Whether its disk has no room left, so that what a child has written there may be cut short."""
     try:
@@ -64,12 +91,27 @@ def is_full(folder: str | os.PathLike[str]) -> bool:
 def run_tool(
     name: str, command: Sequence[str | os.PathLike[str]], seconds: float, input: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
-    """Runs a program to its end, and captures what it prints."""
+    """Runs a program to its end, and captures what it prints. Its temporary files go with it."""
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as child:
+    with contextlib.ExitStack() as running:
+        with _uninterrupted():
+            folder = running.enter_context(_folder_for_a_tool())
+            environment = os.environ | {"TMPDIR": folder}
+            child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+            running.callback(_end, child)
         with _watched(child, name, seconds):
             stdout, stderr = child.communicate(input)
-        return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+        # A tool may go on, or crash, after a write has failed.
+        if is_full(folder) or (child.returncode and os.strerror(errno.ENOSPC).encode() in stderr):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return subprocess.CompletedProcess(command, child.returncode, stdout, stderr)
+
+
+def _folder_for_a_tool() -> tempfile.TemporaryDirectory[str]:
+    """IREE hands the paths of its temporary files to a shell, unquoted. Those files are small."""
+    parents = [tempfile.gettempdir()] + (["/tmp", "/var/tmp"] if os.name == "posix" else [])
+    plain = (path for path in parents if shlex.quote(path) == path and os.access(path, os.W_OK))
+    return tempfile.TemporaryDirectory(prefix="fixup-", dir=next(plain, None), ignore_cleanup_errors=True)
 
 
 class Worker:
@@ -81,8 +123,10 @@ class Worker:
 
     def call(self, function: str, *args: object, seconds: float) -> Any:
         """`function` is spelt `module:name`, so that only the child imports it."""
-        self._child = self._child or _start_worker()
         try:
+            if not self._child:
+                with _uninterrupted():
+                    self._child = _start_worker()
             answer = self._exchange(self._child, (function, args), seconds)
         except BaseException:
             self.close()
@@ -106,9 +150,7 @@ class Worker:
     def close(self) -> None:
         child, self._child = self._child, None
         if child:
-            # Leaving the block closes the pipes, and fails on what a dead child has not read.
-            with contextlib.suppress(BrokenPipeError), child:
-                child.kill()
+            _end(child)
 
 
 def _start_worker() -> subprocess.Popen[bytes]:

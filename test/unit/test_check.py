@@ -12,12 +12,12 @@ import pytest
 from iree.compiler.tools.binaries import find_tool
 
 from support.models import PLAIN_IF, TWO_RANKS, if_, tanh_or_neg
+from support.rewrites import wrong_rewrite
 from support.running import floats, parse
 from torch_mlir_fixup.backends.iree.flags import THIS_CPU
 from torch_mlir_fixup.checking import runners
-from torch_mlir_fixup.checking.comparing import compare
+from torch_mlir_fixup.checking.comparing import Tolerance, compare
 from torch_mlir_fixup.checking.search import Search
-from torch_mlir_fixup.checking.tally import Tally
 from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.repair import infer_types
@@ -98,16 +98,6 @@ def test_an_input_that_crashes_onnxruntime_is_skipped(cli, save):
     assert "1 input files skipped: the original fails" in done.stderr
 
 
-def wrong_rewrite(op, operands, body):
-    """A file for --load that replaces `op` by something else."""
-    Path("wrong.py").write_text(
-        "from torch_mlir_fixup.decompositions import decomposes, op\n"
-        f"@decomposes({op!r}, because='a test')\n"
-        f"def wrong({operands}):\n    return {body}\n"
-    )
-    return "--load", "wrong.py"
-
-
 def counting_loop(code):
     return f"""y = Loop(n, "", x) <body = b (int64 i, bool go, float[2] v) => (bool on, float[2] w)
         {{on = Identity(go) {code}}}>"""
@@ -165,8 +155,8 @@ def test_the_manuals_mismatch(cli):
 
 
 def generated_feeds(text):
-    [function] = import_program(parse(text), Path()).functions
-    return [feed for feed, _ in Search(function, lambda feed: [floats(2)], trusts_names=False).runs()]
+    program = import_program(parse(text), Path())
+    return [run.feed for run in Search(program, lambda feed: [floats(2)], trusts_names=False).runs()]
 
 
 def test_each_size_varies_on_its_own():
@@ -210,16 +200,7 @@ def test_shapes_that_differ_have_no_largest_difference(cli, save):
 
 
 def test_large_integers_that_differ_by_one():
-    assert compare(np.array([2**62]), np.array([2**62 + 1]), 1e-3).problem == "differs by 1"
-
-
-def test_an_unstable_run_is_set_aside_and_a_stable_one_is_not():
-    [function] = import_program(parse("m (float[2] x) => (float[2] y) {y = Neg(x)}"), Path()).functions
-    feed = {"x": floats(2)}
-    for gain, is_unstable in ((1e6, True), (1, False)):
-        tally = Tally(function, lambda nudged, gain=gain: [1 + gain * (nudged["x"] - feed["x"])])
-        tally.add(feed, [np.float32([1.05, 1])], [np.float32([1, 1])])
-        assert (tally.mismatch is None) == is_unstable
+    assert compare(np.array([2**62]), np.array([2**62 + 1]), Tolerance(1e-3)).problem == "differs by 1"
 
 
 def test_a_mismatch_is_saved_named_and_reduced(cli, save):

@@ -80,7 +80,7 @@ class Checker:
             feeds = [fitted(feed, function, path) for path, feed in self._given.items()]
             runs = [Run(feed, expected.of(feed)) for feed in feeds or _fitting_examples(source, function)]
             self._runs = [run for run in runs if not run.is_rejected]
-            made_up = [] if self._given else Search(function, expected.of, options.strict).runs()
+            made_up = [] if self._given else Search(repaired, expected.of, options.strict).runs()
         # Only these results have the checks that make them fail where the original does.
         has_guards = options.runs_iree and not options.strict and options.to not in ("tosa", "stablehlo")
         self._runs += [run for run in made_up if has_guards or not run.is_rejected]

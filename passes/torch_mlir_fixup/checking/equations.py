@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch_mlir_fixup.build.stretching import BROADCASTING
 from torch_mlir_fixup.checking.contents import input_behind
@@ -33,10 +33,10 @@ class Equation(NamedTuple):
     may_stretch: bool = False
 
 
-def equations_of(function: Function) -> list[Equation]:
+def equations_of(function: Function, model: Any) -> list[Equation]:
     """Those with a number on one side come first, since they leave no choice."""
     found = [equation for node in function.body.walk() for equation in _of_node(node, function)]
-    found += _of_signature(function)
+    found += _of_signature(function, model)
     open_ones = [e for e in dict.fromkeys(found) if e.left != e.right and variables_of(e.left, e.right)]
     return sorted(open_ones, key=lambda e: not (isinstance(e.left, int) or isinstance(e.right, int)))
 
@@ -84,15 +84,18 @@ def _of_a_cache(node: Node, function: Function) -> Iterator[Equation]:
         yield Equation(dims.unknown(origin=Origin(last.name, None)), tokens - 1)
 
 
-def _of_signature(function: Function) -> Iterator[Equation]:
+def _of_signature(function: Function, model: Any) -> Iterator[Equation]:
     """A decoder's mask has the name of the length of the cache that it returns."""
     named: dict[object, Dim] = {}
     for arg in function.body.args:
-        declared = arg.type.shape if isinstance(arg.type, TensorType) else None
-        named |= {name: size for name, size in zip(declared or (), arg.tensor.shape or ()) if name}
-    for type, value in zip(function.declared, function.body.outputs):
-        declared = type.shape if isinstance(type, TensorType) else None
-        if declared and len(declared) == value.tensor.rank:
-            for size, found in zip(declared, value.tensor.shape or ()):
-                if isinstance(size, int) or size in named:
-                    yield Equation(named.get(size, size), found)  # type: ignore[arg-type]
+        names = arg.type.shape if isinstance(arg.type, TensorType) else None
+        named |= {name: size for name, size in zip(names or (), arg.tensor.shape or ()) if name}
+    # The passes have replaced the function's own declarations.
+    declared = {info.name: info.type.tensor_type.shape.dim for info in model.graph.output}
+    for name, value in zip(function.output_names, function.body.outputs):
+        sizes, shape = declared.get(name, ()), value.tensor.shape or ()
+        for size, found in zip(sizes, shape) if len(sizes) == len(shape) else ():
+            if size.dim_value > 0:
+                yield Equation(size.dim_value, found)
+            elif size.dim_param in named:
+                yield Equation(named[size.dim_param], found)

@@ -12,8 +12,9 @@ from torch_mlir_fixup.checking.comparing import why_empty
 from torch_mlir_fixup.checking.feeds import Feed, Run
 from torch_mlir_fixup.checking.recipes import STYLES, Recipe
 from torch_mlir_fixup.checking.runners import Outputs, Rejection, RunFailure
+from torch_mlir_fixup.checking.solving import Solver
 from torch_mlir_fixup.checking.variations import MAX_OF_A_KIND, Variations
-from torch_mlir_fixup.ir.graph import Function
+from torch_mlir_fixup.ir.graph import Program
 
 # The first dynamic size of each input, then all its others. Audio and images need long ones.
 _SHORT_SIZES = [(3, 3), (2, 4), (1, 3), (3, 1), (1, 1), (2, 8), (13, 13)]
@@ -24,27 +25,32 @@ _BUDGET, _LEAST_RUNS = 4e9, 4
 _LARGE_MODEL = _BUDGET / 8
 # Most runs that fail do so early.
 _SHARE_OF_A_FAILURE = 1 / 8
+_MAX_EARLY_FAILURES = 8
 
 
 class Search:
     """`attempt` runs the original."""
 
     def __init__(
-        self, function: Function, attempt: Callable[[Feed], Outputs | RunFailure], trusts_names: bool
+        self, program: Program, attempt: Callable[[Feed], Outputs | RunFailure], trusts_names: bool
     ) -> None:
         self._attempt = attempt
-        self._variations = Variations(function, trusts_names)
+        self._variations = Variations(program, trusts_names)
         self._inputs, self._work = self._variations.inputs, self._variations.work
         self._tried: dict[Recipe, Outputs | RunFailure] = {}
         self._budget = float("inf")
 
     def runs(self) -> list[Run]:
-        """Those that the original takes, and then those that it rejects. None if it takes nothing."""
+        """Those that the original takes, and then those that it rejects. Empty if it takes nothing."""
         if not (base := self._first_that_fits()):
+            # An equation may come from a branch that is not taken, or from a false declaration.
+            self._variations.solver = Solver([], self._inputs)
+            base = self._first_that_fits()
+        if not base:
             return []
         # The failures on the way there say little, and may be many.
         failures = [recipe for recipe in self._tried if recipe != base]
-        for recipe in failures[MAX_OF_A_KIND:]:
+        for recipe in failures[_MAX_EARLY_FAILURES:]:
             self._tried[recipe] = RunFailure("it is one of many")
         cost = self._work.of(base.variables)
         self._budget = max(_BUDGET, _LEAST_RUNS * cost) - cost
@@ -81,8 +87,6 @@ class Search:
         modest = replace(solved, style=STYLES[1])
         yield variations.steered(modest, *(choice for choice in variations.checks if choice.outcome))
         yield from (variations.steered(modest, choice) for choice in variations.branches[:MAX_OF_A_KIND])
-        # An equation may come from a branch that is not taken, or from a false declaration.
-        yield from (replace(self._inputs.recipe(*sizes), style=style) for style in STYLES[:2])
 
     def _most_telling_style(self, base: Recipe) -> Recipe:
         """Sizes are varied in the style that gives the fewest NaNs and empty comparisons."""

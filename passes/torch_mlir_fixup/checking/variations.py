@@ -28,7 +28,7 @@ from torch_mlir_fixup.checking.steering import (
 )
 from torch_mlir_fixup.checking.symbolic import analyze_usual_run
 from torch_mlir_fixup.checking.work import Work
-from torch_mlir_fixup.ir.graph import Function
+from torch_mlir_fixup.ir.graph import Program
 
 MAX_OF_A_KIND = 24
 # Products wrap from the first two on, and sums from the last two.
@@ -43,11 +43,12 @@ _MAX_LONG_RUNS = 3
 
 
 class Variations:
-    def __init__(self, function: Function, trusts_names: bool) -> None:
+    def __init__(self, program: Program, trusts_names: bool) -> None:
+        [function] = program.functions
         self._trusts_names = trusts_names
         analyze_usual_run(function)
         self.inputs, self.work = Inputs(function), Work(function)
-        self.solver = Solver(equations_of(function), self.inputs)
+        self.solver = Solver(equations_of(function, program.source), self.inputs)
         findings = analyze(function)
         self.checks = check_choices(function)
         self.branches = list(dict.fromkeys(branch_choices(function) + self.checks))

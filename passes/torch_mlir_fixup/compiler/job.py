@@ -82,6 +82,14 @@ def _target_of(options: CompileOptions) -> Target:
     return targets.iree_module(processor_of(options.iree_flags), options.to, options.externalize_params)
 
 
+def _avoid_reserved_names(program: Program) -> None:
+    """IREE takes a function of such a name for one of its own, and calls it when the module loads or goes."""
+    for function in program.functions if program.source else ():
+        if function.name in ("__init", "__deinit") or function.name.endswith("$async"):
+            program.notes.append(f"the function is named 'main', since IREE reserves '{function.name}'")
+            function.name = "main"
+
+
 def _only_iree_runs(report: Report) -> bool:
     """Whether TOSA or StableHLO output has a host, or dynamic sizes."""
     has_host = any(segment.reason for segment in report.segments)
@@ -188,6 +196,8 @@ class _Job:
             parameters = Parameters(options.params_scope, options.num_elements_threshold)
         with self._listener.stage(f"Reading {self._source.given.short_name}"):
             program = self._source.program()
+        if target.format != "onnx":
+            _avoid_reserved_names(program)
         signature = Signature(program) if target.format == "vmfb" else None
         with self._listener.stage("Repairing"):
             runner.run(program, self.report)

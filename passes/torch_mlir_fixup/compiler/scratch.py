@@ -42,4 +42,6 @@ class Scratch:
             return None
         if is_full(self.path):
             return os.strerror(errno.ENOSPC)
-        return str(error) if isinstance(error, OSError) else None
+        if isinstance(error, OSError):
+            return os.strerror(errno.ENOSPC) if error.errno == errno.ENOSPC else str(error)
+        return None

@@ -173,7 +173,9 @@ def script() -> None:
     # The graph is one big cycle that lives to the end, so looking for garbage only costs time.
     gc.set_threshold(1_000_000, 50, 50)
     status = main(own_process=True)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    # After an error, the stream itself may be what has failed.
+    with contextlib.suppress(*([OSError] if status else [])):
+        sys.stdout.flush()
+        sys.stderr.flush()
     # Freeing a large model object by object can take longer than repairing it.
     os._exit(status)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -12,6 +13,7 @@ from typing import Any
 from torch_mlir_fixup.listening import Listener
 from torch_mlir_fixup.passes.framework.report import Decision, Report, Segment
 from torch_mlir_fixup.tools.console import printable
+from torch_mlir_fixup.tools.progress import plain_lines, spinner
 from torch_mlir_fixup.tools.summary import duties, summary
 
 _GROUP_ABOVE = 12
@@ -38,6 +40,7 @@ class _Line:
 class Terminal(Listener):
     def __init__(self, quiet: bool, verbose: bool = False) -> None:
         self._quiet, self._verbose = quiet, verbose
+        self._start = time.monotonic()
         self._console: Any = None
         if sys.stderr.isatty() and not quiet:
             from rich.console import Console
@@ -45,11 +48,11 @@ class Terminal(Listener):
             self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
 
     def stage(self, what: str) -> AbstractContextManager[Any]:
-        if not self._console:
+        if self._quiet:
             return nullcontext()
-        from rich.text import Text
-
-        return self._console.status(Text(printable(what)))  # type: ignore[no-any-return]
+        if self._console:
+            return spinner(self._console, printable(what), self._start)
+        return plain_lines(printable(what), self._start)
 
     def say(self, lines: Iterable[str]) -> None:
         for line in () if self._quiet else lines:
