@@ -53,7 +53,8 @@ def test_a_size_that_must_be_a_multiple():
 
 
 def test_a_mask_is_as_long_as_the_cache_that_comes_out():
-    text = """m (int64[B,S] ids, float[B,P,4] past, int64[B,T] attention_mask) => (float[B,T,4] present, int64 n)
+    text = """m (int64[B,S] ids, float[B,P,4] past, int64[B,T] attention_mask)
+        => (float[B,T,4] present, int64 n)
         {new = Gather(table, ids) present = Concat <axis = 1> (past, new) n = Size(attention_mask)}"""
     runs = runs_of(with_weights(text, table=(1000, 4)))
     sizes = [tuple(array.shape[1] for array in run.feed.values()) for run in runs if not run.is_rejected]

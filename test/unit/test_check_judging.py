@@ -52,7 +52,8 @@ def test_a_fault_behind_a_quantiser_is_found_and_named(cli, quantised):
 
 
 def test_a_tolerance_is_a_share_of_the_root_mean_square(cli, save):
-    assert cli(path := save(NEGATE), *wrong_rewrite("Neg", "a", "a * -1.02"), "-o", "m.vmfb").returncode == 0
+    path = save(NEGATE)
+    assert cli(path, *wrong_rewrite("Neg", "a", "a * -1.02"), "-o", "m.vmfb").returncode == 0
     check_module(path, "m.vmfb", tolerance=0.03)
     done = cli(path, "--check-module", "m.vmfb", "--tolerance", "0.01")
     assert "output 'y' differs by 2% of its root mean square" in done.stderr

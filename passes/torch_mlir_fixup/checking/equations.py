@@ -1,4 +1,4 @@
-"""What the nodes of a model ask of its sizes: the channels of a Conv, the length of a table, a cache's mask."""
+"""What a model asks of its sizes: the channels of a Conv, the length of a table, the mask of a cache."""
 
 from __future__ import annotations
 

@@ -54,7 +54,8 @@ class ExistingModule:
         if its != own and description != Description.numbered(*map(len, own)):
             raise FixupError(
                 f"{self._path} takes {listed(its[0])} and returns {listed(its[1])}, but the model takes "
-                f"{listed(own[0])} and returns {listed(own[1])}; give each --input-value that it was compiled with"
+                f"{listed(own[0])} and returns {listed(own[1])}; "
+                "give each --input-value that it was compiled with"
             )
         return Built(repaired, self._path, self._parameters, self._scope)
 

@@ -57,10 +57,11 @@ class Search:
         self._vary(self._most_telling_style(base))
         taken = [item for item in self._tried.items() if not isinstance(item[1], RunFailure)]
         rejected = [item for item in self._tried.items() if isinstance(item[1], Rejection)]
-        return [
+        runs = [
             Run(self._inputs.feed(recipe), wanted, is_made_up=True, is_extreme=bool(recipe.extremes))
             for recipe, wanted in taken + rejected
         ]
+        return [run for run in runs if not _loses_its_infinity(run)]
 
     def _try(self, recipe: Recipe) -> bool:
         if recipe not in self._tried:
@@ -129,3 +130,13 @@ class Search:
             return fresh
         picks = np.random.default_rng(0).choice(len(fresh), MAX_OF_A_KIND, replace=False)
         return [fresh[index] for index in sorted(picks)]
+
+
+def _loses_its_infinity(run: Run) -> bool:
+    """What becomes of an infinity is compared only where the original carries it through, as a sum does."""
+    if not run.is_extreme or not any(np.isinf(array).any() for array in run.feed.values()):
+        return False
+    floats = [] if isinstance(run.wanted, RunFailure) else [a for a in run.wanted if a.dtype.kind == "f"]
+    return any(np.isnan(array).any() for array in floats) or not any(
+        np.isinf(array).any() for array in floats
+    )

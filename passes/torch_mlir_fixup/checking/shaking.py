@@ -23,13 +23,15 @@ def _ops(names: str) -> set[str]:
     return set(names.split())
 
 
-_PICK_BY_ORDER = _ops("""MaxPool GlobalMaxPool ArgMax ArgMin ReduceMax ReduceMin TopK Hardmax NonMaxSuppression
-    Unique Max Min Relu Clip""")
+_PICK_BY_ORDER = _ops("""
+    MaxPool GlobalMaxPool ArgMax ArgMin ReduceMax ReduceMin TopK Hardmax NonMaxSuppression Unique Max Min
+    Relu Clip""")
 _UNDEFINED_FOR_NAN = _PICK_BY_ORDER | _ops("QuantizeLinear DynamicQuantizeLinear")
-_EXACT = _PICK_BY_ORDER | _ops("""Identity Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Slice Split Concat
-    Pad Gather GatherElements GatherND Compress Where Trilu DepthToSpace SpaceToDepth Neg Abs Sign Floor Ceil Round
-    Mod Cast CastLike Equal Less LessOrEqual Greater GreaterOrEqual IsNaN IsInf NonZero Range Dropout OneHot
-    DequantizeLinear If Loop Scan""")
+_EXACT = _PICK_BY_ORDER | _ops("""
+    Identity Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Slice Split Concat Pad Gather
+    GatherElements GatherND Compress Where Trilu DepthToSpace SpaceToDepth Neg Abs Sign Floor Ceil Round
+    Mod Cast CastLike Equal Less LessOrEqual Greater GreaterOrEqual IsNaN IsInf NonZero Range Dropout
+    OneHot DequantizeLinear If Loop Scan""")
 # Their approximations are exact to the last place of 1, not of their result.
 _ABSOLUTE = _ops(
     "Sigmoid Tanh Erf Sin Cos Gelu FastGelu BiasGelu QuickGelu Softplus Mish Elu Selu LogSoftmax"

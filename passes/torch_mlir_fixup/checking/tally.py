@@ -79,10 +79,8 @@ class Tally:
         inputs = describe_feed(run.feed)
         if isinstance(found, Crash):
             self._note(run, f"{found} for {inputs}, where the original stops with a message: {run.wanted}")
-        elif (
-            isinstance(found, RunFailure)
-            or not all(array.size for array in run.feed.values())
-            and not any(array.size for array in found)
+        elif isinstance(found, RunFailure) or (
+            not all(array.size for array in run.feed.values()) and not any(array.size for array in found)
         ):
             self._rejected += 1
         else:

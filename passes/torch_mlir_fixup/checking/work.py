@@ -13,10 +13,12 @@ from torch_mlir_fixup.ir.graph import Function, Node
 # What a multiply-add costs, and an element that is sent back and compared, beside one that is written.
 _PRODUCT, _OUTPUT = 1 / 32, 16
 _UNKNOWN_SIZE = 8
-_SUMS = """ReduceSum ReduceMean ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp GlobalAveragePool
+_SUMS = """
+    ReduceSum ReduceMean ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp GlobalAveragePool
     GlobalLpPool Softmax LogSoftmax InstanceNormalization GroupNormalization MeanVarianceNormalization"""
 # Their time is not in proportion to their elements.
-_SLOW = """Loop Scan RNN GRU LSTM TopK Unique NonMaxSuppression NonZero Compress CumSum DFT STFT Det RoiAlign
+_SLOW = """
+    Loop Scan RNN GRU LSTM TopK Unique NonMaxSuppression NonZero Compress CumSum DFT STFT Det RoiAlign
     ScatterElements ScatterND Attention"""
 
 
