@@ -182,8 +182,11 @@ def test_a_trip_count_never_gets_large():
     ("model", "why"),
     [
         ("m (float[N,0] x) => (float[N,0] y) {y = Neg(x)}", "had no elements"),
-        ("m (float[N] x) => (float[N] y) {z = Sub(x, x) y = Div(z, z)}", "was all NaN or infinite"),
-        ("m (float[N] x) => (float[N] y) {y = Sub(x, x)}", "was zero within the tolerance"),
+        (
+            "m (float[N] x) => (float[N] y) {z = Sub(x, x) y = Div(z, z)}",
+            "had no elements or was all NaN or infinite",
+        ),
+        ("m (float[3] x) => (float[3] y) {y = Sub(x, x)}", "was zero within the tolerance"),
     ],
 )
 def test_an_empty_comparison_is_called_so(model, why, cli, save):

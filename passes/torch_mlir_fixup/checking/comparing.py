@@ -119,7 +119,7 @@ def allowed_gaps(wanted: Array, relative: float) -> Array:
     finite = magnitudes[np.isfinite(wanted)]
     # A sum of large terms that happens to be small is no more exact than its neighbours.
     typical = max(1.0, float(np.quantile(finite, 0.25, method="lower"))) if finite.size else 1.0
-    return relative * magnitudes + relative * typical / 10
+    return np.asarray(relative * magnitudes + relative * typical / 10)
 
 
 def root_mean_square(array: Array) -> float:

@@ -63,8 +63,8 @@ def _of_node(node: Node, function: Function) -> Iterator[Equation]:
             yield from (Equation(a, b, may_stretch=True) for a, b in pairs if 1 not in (a, b))
     elif op == "Concat":
         for shape in shapes[1:]:
-            pairs = enumerate(zip(shapes[0], shape))
-            yield from (Equation(a, b) for axis, (a, b) in pairs if axis != attrs["axis"] % len(shape))
+            axes = enumerate(zip(shapes[0], shape))
+            yield from (Equation(a, b) for axis, (a, b) in axes if axis != attrs["axis"] % len(shape))
     elif op == "Reshape":
         before, after = node.operand(0).tensor.shape, node.results[0].tensor.shape
         if before and after:

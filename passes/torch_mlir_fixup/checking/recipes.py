@@ -51,7 +51,7 @@ def _with_an_infinity(x: Array) -> Array:
 
 def _of_all_magnitudes(x: Array) -> Array:
     """The last digits of a sample are as good as another sample."""
-    return x * 10 ** (np.abs(x) * 2**20 % 12 - 3)
+    return np.asarray(x * 10 ** (np.abs(x) * 2**20 % 12 - 3))
 
 
 Extreme = Callable[[Array], Array]

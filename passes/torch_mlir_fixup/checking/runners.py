@@ -22,7 +22,7 @@ Outputs = list[Array]
 _IN_WORKER = "torch_mlir_fixup.runtime.in_worker"
 # The innermost node, where an If or a loop has passed its error on.
 _FAILED_NODE = re.compile(r"(?s).*while running (\w+) node\. Name:'(.*?)' Status Message: (.*)")
-_SOURCE_LINE = re.compile(r"^\S+:\d+ .*?\)(?: const)?(?: \[with .*?\])? ")
+_SOURCE_LINE = re.compile(r"^\S+:\d+ (?:\w+ (?=[A-Z])|.*?\)(?: const)?(?: \[with .*?\])? )")
 _NO_FAULT_OF_THE_INPUT = re.compile(
     r"(?i)allocate|bad_alloc|not.implemented|(not |un)supported|re-use buffer"
 )
