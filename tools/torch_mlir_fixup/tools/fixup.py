@@ -103,6 +103,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FILE.npz",
         help="inputs for one run of --check (default: generated)",
     )
+    add(
+        "--tolerance",
+        type=float,
+        metavar="SHARE",
+        help="how far an output may differ, as a share of its root mean square",
+    )
+    add("--check-module", type=Path, metavar="FILE.vmfb", help="check this module, and compile nothing")
     add("--reduce", type=Path, metavar="FILE.onnx", help="on a mismatch, write the smallest part that has it")
 
     add = parser.add_argument_group("for --to tosa and --to stablehlo").add_argument
@@ -166,7 +173,9 @@ def script() -> None:
     # The graph is one big cycle that lives to the end, so looking for garbage only costs time.
     gc.set_threshold(1_000_000, 50, 50)
     status = main(own_process=True)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    # After an error, the stream itself may be what has failed.
+    with contextlib.suppress(*([OSError] if status else [])):
+        sys.stdout.flush()
+        sys.stderr.flush()
     # Freeing a large model object by object can take longer than repairing it.
     os._exit(status)
