@@ -7,7 +7,8 @@ from support.running import assert_same, compile_and_run, floats, parse, run_as_
 
 MODEL = parse("""m (float[V,3] table, int64[N] ids, int64[R,3] picks, int64[K,2] places, float[U] updates,
     int32[D] a, int32[E] b, float[2,P] left, float[Q,2] right, float[2,C] wide, float[1,I,T] signal,
-    float[2,2,3] taps, float[S] whole, int64[2] parts, float[L] short) => (y0, y1, y2, y3, y4, y5, y6, y7, y8, y9)
+    float[2,2,3] taps, float[S] whole, int64[2] parts, float[L] short)
+    => (y0, y1, y2, y3, y4, y5, y6, y7, y8, y9)
     <int64[2] pads = {2, 2}> {
     [gather] y0 = Gather(table, ids)
     [elements] y1 = GatherElements(table, picks)

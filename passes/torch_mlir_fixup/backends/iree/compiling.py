@@ -23,7 +23,10 @@ from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHO
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
 
 _WAY_OUT = "fix the dynamic sizes with --input-shape, or write ONNX with -o FILE.onnx"
-_OVERWRITTEN_REGISTER = f"IREE overwrites a register on some path through this module, which may then give wrong results; {_WAY_OUT}"
+_OVERWRITTEN_REGISTER = (
+    "IREE overwrites a register on some path through this module, which may then give wrong results; "
+    + _WAY_OUT
+)
 _SKIPPED_WORK = (
     "IREE splits a kernel of this module by the wrong size, and may then skip work with no error. "
     f"Only a CPU has a flag against that; {_WAY_OUT}"
