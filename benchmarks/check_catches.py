@@ -20,12 +20,12 @@ from torch_mlir_fixup.checking.comparing import Tolerance, compare
 from torch_mlir_fixup.checking.runners import Crash, Feed, open_session, run_in_iree, try_run
 from torch_mlir_fixup.compiler import check_module, compile_model
 from torch_mlir_fixup.decompositions.framework.library import members
-from torch_mlir_fixup.decompositions.sets import GUARDS, IREE_FIRST, IREE_LAST, MICROSOFT, STANDARD
+from torch_mlir_fixup.decompositions.sets import GUARDS, IREE_FIRST, IREE_LAST, MICROSOFT, SPEED, STANDARD
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io.loading import load_model
 
 _GUARDS = sorted({guard.name for guard in members([GUARDS])})
-_FIXES = sorted({fix.name for fix in members([STANDARD, IREE_FIRST, IREE_LAST])})
+_FIXES = sorted({fix.name for fix in members([STANDARD, IREE_FIRST, IREE_LAST, SPEED])})
 _FOREIGN = sorted({fix.name for fix in members([MICROSOFT])})
 # A model may not compile without one of these, or be right without it, so they are tried in turn.
 _SWITCHED_OFF = [
