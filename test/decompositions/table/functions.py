@@ -100,7 +100,7 @@ ROWS = [
     ),
     Row(
         "empty-tile",
-        one("Tile", "float[N,M] x, counts", constants="int64[2] counts = {0, 3}"),
+        "(float[N,M] x) => (y, s) <int64[2] counts = {0, 3}> {y = Tile(x, counts) s = Shape(y)}",
         "wrong",
         runs=[{"N": 0, "M": 6}, {"N": 2, "M": 1}],
     ),

@@ -54,7 +54,7 @@ def tensor_scatter(cache: Tensor, update: Tensor, starts: Tensor | None, *, axis
     return op.Where((offsets >= 0) & (offsets < length), new, cache)
 
 
-@decomposes("Tile", because="its other sizes are lost upstream if one is a static 0")
+@decomposes("Tile", because="upstream misreads its dynamic sizes beside a static 0")
 def empty_tile(x: Tensor, repeats: Tensor) -> Tensor:
     result = Tensor(current().node.results[0])
     require(0 in result.dims and not result.is_static, "it has elements, or static sizes")

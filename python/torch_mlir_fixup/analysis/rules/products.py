@@ -52,7 +52,8 @@ def _gemm_of_any_rank(call: Call, left: Tensor, right: Tensor) -> Fact:
         return Tensor(left.dtype, None)
     swapped = left.shape[:-2] + left.shape[-2:][::-1]
     *rows, inner = swapped if call.int_attr("transA", 0) else left.shape
-    other, columns = (right.shape or unknown_sizes(2))[:: -1 if call.int_attr("transB", 0) else 1]
+    matrix = right.shape or (unknown(), unknown())
+    other, columns = matrix[:: -1 if call.int_attr("transB", 0) else 1]
     _require_one_size(call, inner, other)
     return Tensor(left.dtype, (*rows, columns))
 
