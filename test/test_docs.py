@@ -51,7 +51,10 @@ def test_the_commands_print_what_is_shown(name):
 
 
 def test_the_api_example():
-    exec(*blocks("api", "python"), names := {})
+    names = {}
+    for program in blocks("api", "python"):
+        exec(program, names)
+    assert names["y"].shape == (2, 4)
     assert "torch.operator" not in str(names["module"])
 
 
@@ -67,8 +70,17 @@ def test_the_example_of_our_patterns():
     assert "torch.runtime.assert" in str(names["module"])
 
 
-def test_the_table_of_ops_is_current():
-    assert runpy.run_path(ROOT / "docs/make_op_table.py")["page"]() == page("ops")
+def test_the_generated_tables_are_current():
+    for path, text in runpy.run_path(ROOT / "docs/make_tables.py")["pages"]().items():
+        assert path.read_text() == text, "run python docs/make_tables.py"
+
+
+def test_every_link_leads_somewhere():
+    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (path.parent / (file or path.name)).read_text())
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, f"{path.name}: {file}#{anchor}"
 
 
 def test_the_example_decomposition(cli, save):

@@ -1,5 +1,6 @@
 """Programs that others wrote for onnxruntime, with only its session replaced, and our two examples."""
 
+import re
 import runpy
 import wave
 from pathlib import Path
@@ -13,7 +14,7 @@ from huggingface_hub import hf_hub_download
 from piper import PiperVoice, SynthesisConfig
 from tokenizers import Tokenizer
 
-from models.catalog import HALF, MODELS
+from models.catalog import FLOAT, HALF, MODELS
 from models.test_models import assert_close, original
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.native import NativeFailure
@@ -72,6 +73,15 @@ def test_float16_is_right_on_every_frame_of_speech(speech, compiled):
     )
     [got], [want] = (runner.run(["last_hidden_state"], feed)[0] for runner in (session, peer))
     assert_close(got, want, 3 * HALF)
+
+
+def test_the_guide_to_shipping(compiled, monkeypatch):
+    monkeypatch.chdir(compiled("minilm")[0].parent)
+    [program] = re.findall(
+        r"(?ms)^```python\n(.*?)^```", (EXAMPLES.parent / "docs" / "shipping.md").read_text()
+    )
+    exec(program, names := {})
+    assert_close([names["vectors"]], original(MODELS["minilm"]).run(None, names["feed"]), FLOAT)
 
 
 def test_the_example_generates(compiled):
