@@ -49,6 +49,9 @@ def _may_change_nothing(error):
 def _is_overlooked(case, wanted):
     if case.op == "TopK":
         return case.operands[1].max() >= 2**32
+    if case.op == "GatherND" and (count := case.attrs.get("batch_dims")):
+        data, indices = case.operands
+        return data.shape[:count] != indices.shape[:count] or not wanted[0].size
     if case.op == "CenterCropPad":
         return case.operands[1].min() < 0
     if case.op == "RotaryEmbedding":

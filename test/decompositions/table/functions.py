@@ -48,6 +48,7 @@ ROWS = [
         "wrong",
         runs=[{"A": 1, "B": 2_000_001}, {"A": 3000, "B": 1}, {"A": 2, "B": 1024}, {"A": 0, "B": 5}],
     ),
+    Row("reduction", one("ReduceMean <axes = [1]>", "double[2,N] x"), runs=[{"N": 0}, {"N": 3}]),
     Row("long-sums", one("ReduceSum", "float[3,5000] x"), tolerance=1e-2),
     Row("long-sums", one("Softmax", "float[300000] x"), tolerance=0),
     Row("long-sums", one("ReduceMean <axes = [1]>", "float[N,768] x"), declines="short"),

@@ -15,6 +15,7 @@ from torch_mlir_fixup.build.loops import choose
 from torch_mlir_fixup.build.tensors import Size, Tensor, emit, product, tensor
 from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require, scan
+from torch_mlir_fixup.facts.dims import bounds
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.ir.control import CONTROL_FLOW
 
@@ -36,7 +37,9 @@ def reduction(
     known = axes_operand.constant if axes_operand is not None else None
     given = list(axes) if known is None else known.ravel().tolist()
     chosen = sorted({axis % x.rank for axis in given or ([] if noop_with_empty_axes else range(x.rank))})
-    is_plain = kind in ("Sum", "Max", "Min") or (kind == "Mean" and not x.is_integer)
+    # onnxruntime's mean of nothing is 0.
+    has_terms = all(bounds(x.dims[axis])[0] > 0 for axis in chosen)
+    is_plain = kind in ("Sum", "Max", "Min") or (kind == "Mean" and has_terms and not x.is_integer)
     is_plain |= kind == "Prod" and x.is_static
     has_plain_axes = bool(given) and (given == chosen or len(given) == 1)
     require(not (is_plain and has_plain_axes and x.dtype != "i1" and 0 not in x.dims), "it has a plain form")

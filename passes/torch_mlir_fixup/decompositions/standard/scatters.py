@@ -35,6 +35,8 @@ def gather_nd(data: Tensor, indices: Tensor, *, batch_dims: int) -> Tensor:
     depth = indices.static_size(-1)
     require(depth and (0 in indices.dims or (batch_dims and not data.is_static)), "it has a plain form")
     assert depth
+    if 0 in indices.dims:
+        return full([*indices.shape[:-1], *data.shape[batch_dims + depth :]], 0, data.dtype)
     batches = data.shape[:batch_dims]
     rows = along(arange(product(batches)).reshape(*batches), 0, indices.rank - 1)
     for position in range(depth):
