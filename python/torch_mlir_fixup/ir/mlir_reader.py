@@ -194,6 +194,7 @@ class _Reader:
         if name == "torch.operator" and attrs["name"].value.startswith("onnx."):
             name = attrs.pop("name").value
             domain = attrs.pop(DOMAIN).value if DOMAIN in attrs else ""
+            name = name.removesuffix(f"@{domain}")
             written = dict(_onnx_attribute(key, value) for key, value in attrs.items())
             attrs = {key: value for key, (value, _) in written.items()}
             operands = [None if _is_omitted(value) else value for value in operands]

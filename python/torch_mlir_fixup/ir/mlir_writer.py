@@ -19,6 +19,7 @@ from torch_mlir_fixup.ir.mlir_reader import (
     OUTPUTS,
     TYPED,
 )
+from torch_mlir_fixup.ir.schemas import known_operators
 from torch_mlir_fixup.ir.types import NONE, ListType, OptionalType, OtherType, TensorType, Type
 
 
@@ -124,7 +125,7 @@ class _Writer:
         if node.is_onnx:
             name = "torch.operator"
             attributes = dict(self._onnx_attribute(node, key) for key in node.attrs)
-            attributes["name"] = self._attribute(node.op)
+            attributes["name"] = self._attribute(_written_name(node))
             if node.domain:
                 attributes[DOMAIN] = self._attribute(node.domain)
         else:
@@ -181,3 +182,9 @@ def _dim_names(type: Type) -> list[str]:
         return _dim_names(type.element)
     shape = type.shape or () if isinstance(type, TensorType) else ()
     return [size if isinstance(size, str) else "" for size in shape]
+
+
+def _written_name(node: Node) -> str:
+    """torch-mlir ignores domains, so an op that it might take for a namesake has its own in its name."""
+    is_foreign = node.domain and node.op.removeprefix("onnx.") in known_operators()
+    return f"{node.op}@{node.domain}" if is_foreign or node.domain == "com.microsoft" else node.op
