@@ -2,8 +2,11 @@
 
 import re
 
+import pytest
+
 from support.running import lower, parse, to_mlir
 from torch_mlir_fixup.compiler import compile_model
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.lowering.pipelines import PIPELINES
 
 
@@ -24,3 +27,11 @@ def test_iree_still_divides_by_the_zeros_past_the_end(tmp_path):
     # A last vector is loaded lane by lane into zeros, and is then divided as a whole.
     assert re.search(r"masked\.load.*zeroinitializer|phi <\d+ x i32> .*zeroinitializer", code)
     assert re.search(r"(?s)= sdiv <\d+ x i32>.*masked\.store", code)
+
+
+def test_iree_still_cannot_split_a_product_of_integers_for_a_gpu():
+    model = parse("m (uint8[N,1536] x, int8[1536,384] w) => (y) {y = MatMulInteger(x, w)}")
+    gpu = ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"]
+    assert not compile_model(model, iree_flags=gpu).report.notes
+    with pytest.raises(FixupError, match="failed to distribute"):
+        compile_model(model, iree_flags=gpu, skip=["byte-product"])

@@ -40,7 +40,7 @@ WEIGHT_LAYOUT = _set("iree_speed", "weights", _FOR_A_CPU)
 
 SPEED = _set(
     "iree_speed",
-    """layouts quantized grouped_attention attention products convolutions pools recurrent suppression rows
+    """layouts quantized grouped_attention attention products convolutions pools recurrent ranking rows
     copies""",
     _FOR_A_CPU,
 )
@@ -48,7 +48,7 @@ SPEED = _set(
 LAST_FOR_SPEED = _set("iree_speed", "transposes", _FOR_A_CPU, comes_last=True)
 
 # These must see the model's own operands.
-IREE_FIRST = _set("iree_defects", "constant_scatter one_tap_pool integers", _FOR_IREE)
+IREE_FIRST = _set("iree_defects", "byte_products constant_scatter one_tap_pool integers", _FOR_IREE)
 
 STANDARD = _set(
     "standard",

@@ -344,6 +344,19 @@ LOOPS = [
         ),
         runs=_BOXES,
     ),
+    Fast(
+        "heap-kernel",
+        graph(
+            "float[N,T] x, int64[1] k",
+            """y0, y1 = TopK(x, k); r = Round(x); t = Transpose(r)
+            y2, y3 = TopK <axis = 0, largest = 0> (t, k)""",
+        ),
+        runs=[
+            {"N": n, "T": t, "k": [k]}
+            for n, t, k in [(2, 9, 9), (1, 1, 1), (0, 3, 2), (3, 5, 0), (2, 5000, 300)]
+        ],
+    ),
+    Fast("heap-kernel", graph("float[N,9] x", "y0, y1 = TopK(x, k)", "int64[1] k = {2}"), declines="few"),
     Fast("suppression-kernel", one("NonMaxSuppression", "float[1,0,4] b, float[1,2,0] s"), declines="empty"),
 ]
 

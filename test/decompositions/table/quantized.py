@@ -18,6 +18,8 @@ IMAGES = [{"N": 2, "H": 5}, {"N": 1, "H": 3}]
 BLOCKS = "float[N,4] x, float[N,2] scale, int8[N,2] zero"
 
 ROWS = [
+    Row("byte-product", one("MatMulInteger", "uint8[N,T,700] x, uint8[700,5] W, uint8 z, uint8[5] Z")),
+    Row("byte-product", one("MatMulInteger", "uint8[2,7] x, uint8[7,5] W"), declines="static"),
     Row("quantize-linear", one("QuantizeLinear", "float[N,3] x, float[3] SCALE, uint8[3] ZERO"), "rejected"),
     Row("quantize-linear", one("QuantizeLinear <block_size = 2>", BLOCKS), opset=21, runs=[{"N": 3}]),
     Row("dequantize-linear", one("DequantizeLinear", "uint8[N,9] x, float[9] SCALE, uint8[9] ZERO")),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from torch_mlir_fixup.backends.iree.kernels.buffers import Buffer
 from torch_mlir_fixup.backends.iree.kernels.code import Code, Value, maximum, minimum, select, vector
 from torch_mlir_fixup.backends.iree.kernels.kernel import Kernel, Plan, Shape
+from torch_mlir_fixup.backends.iree.kernels.ranking import Heap
 
 # For each box that may be kept, a row of the result has its index and its four sides.
 WORDS_OF_A_PICK = 5
@@ -30,7 +31,7 @@ class PickBoxes(Kernel):
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         boxes, scores, result = buffers[0], buffers[1], buffers[-1]
         picks = task * plan.words + 1
-        heap = _Heap(code, result, picks + WORDS_OF_A_PICK * plan.most, scores, task * plan.count)
+        heap = Heap(result, picks + WORDS_OF_A_PICK * plan.most, lambda box: scores[task * plan.count + box])
         kept_sides = [picks + plan.most * (1 + side) for side in range(4)]
 
         def enter(box: Value, size: list[Value]) -> list[Value]:
@@ -40,8 +41,7 @@ class PickBoxes(Kernel):
 
         def take_the_best(state: list[Value]) -> list[Value]:
             size, taken = state
-            box = heap[code.constant(0)]
-            heap.sink(heap[size - 1], code.constant(0), size - 1)
+            box = heap.take_the_best(size)
             sides = self._sides(boxes, (task // plan.classes * plan.count + box) * 4)
             result[picks + taken] = box.convert("index_cast", "i32")
             for start, side in zip(kept_sides, sides):
@@ -50,9 +50,7 @@ class PickBoxes(Kernel):
             return [size - 1, taken + select(overlaps, 0, 1)]
 
         [size] = code.fold(0, plan.count, 1, [code.constant(0)], enter)
-        for step in code.range(0, size // 2):
-            place = size // 2 - 1 - step
-            heap.sink(heap[place], place, size)
+        heap.order(size)
         _, taken = code.repeat(
             [size, code.constant(0)], lambda state: (state[0] > 0) & (state[1] < plan.most), take_the_best
         )
@@ -82,38 +80,6 @@ class PickBoxes(Kernel):
 
         start = [code.constant(0), code.constant(0, "i1")]
         return code.repeat(start, lambda state: (state[0] < count) & state[1].equals(0), compare)[1]
-
-
-class _Heap:
-    """The indices of boxes, with the best at place 0. Of two equal scores, the earlier is better."""
-
-    def __init__(self, code: Code, words: Buffer, start: Value, scores: Buffer, first_score: Value) -> None:
-        self._code, self._words, self._start = code, words, start
-        self._scores, self._first_score = scores, first_score
-
-    def __getitem__(self, place: Value) -> Value:
-        return self._words[self._start + place].convert("index_cast", "index")
-
-    def __setitem__(self, place: Value, box: Value) -> None:
-        self._words[self._start + place] = box.convert("index_cast", "i32")
-
-    def _is_better(self, box: Value, other: Value) -> Value:
-        a, b = self._scores[self._first_score + box], self._scores[self._first_score + other]
-        return (a > b) | (a.equals(b) & (box < other))
-
-    def sink(self, box: Value, place: Value, size: Value) -> None:
-        """Puts `box` at `place`, or below it."""
-
-        def descend(state: list[Value]) -> list[Value]:
-            here = state[0]
-            left, right = 2 * here + 1, minimum(2 * here + 2, size - 1)
-            child = select(self._is_better(self[right], self[left]), right, left)
-            goes_on = self._is_better(self[child], box)
-            self[here] = self[child]
-            return [select(goes_on, child, here), goes_on]
-
-        start = [place, self._code.constant(1, "i1")]
-        self[self._code.repeat(start, lambda state: state[1] & (2 * state[0] + 1 < size), descend)[0]] = box
 
 
 @dataclass(frozen=True)

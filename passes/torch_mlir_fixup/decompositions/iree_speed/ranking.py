@@ -1,14 +1,32 @@
-"""NonMaxSuppression as two kernels, between which the host reads how many boxes are kept."""
+"""TopK and NonMaxSuppression, by a heap."""
 
 from __future__ import annotations
 
+from torch_mlir_fixup.backends.iree.kernels.ranking import BestPlaces
 from torch_mlir_fixup.backends.iree.kernels.suppression import WORDS_OF_A_PICK, ListPicks, PickBoxes
 from torch_mlir_fixup.build.arrays import maximum, minimum, number
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import as_declared, keep_error
 from torch_mlir_fixup.build.tensors import Tensor, tensor
-from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import single, with_shape
 from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine, require_floats
+
+# IREE finds so few by comparing whole vectors, which is faster than a heap.
+_FEW = 8
+
+
+@decomposes("TopK", because="a sorting network takes many kernels, and many times as long")
+def heap_kernel(x: Tensor, k: Tensor, *, axis: int, largest: int, sorted: int) -> tuple[Tensor, Tensor]:
+    require_floats(x)
+    wanted, rows = number(k), x.move_axis(axis, -1)
+    require(not isinstance(wanted, int) or wanted > _FEW, "it takes few elements")
+    length = rows.size(-1)
+    keep_error((wanted >= 0) & (wanted <= length), "k must not exceed the size of its axis, nor be negative")
+    count = minimum(maximum(wanted, 0), length)
+    words = launch(BestPlaces(machine(), largest == 1), [rows], [*rows.shape[:-1], count + length], "si32")
+    places = words[..., :count].to("si64").reshape(*rows.shape[:-1], count)
+    values = op.GatherElements(rows, places, axis=-1)
+    return as_declared(values.move_axis(-1, axis)), as_declared(places.move_axis(-1, axis))
 
 
 @decomposes("NonMaxSuppression", because="a Loop would sort and compare all boxes on each trip")
@@ -21,6 +39,7 @@ def suppression_kernel(
     *,
     center_point_box: int,
 ) -> Tensor:
+    """Between its two kernels, the host reads how many boxes are kept."""
     require_floats(boxes, scores)
     require(boxes.rank == scores.rank == 3, "its operands do not fit")
     images, classes, count = scores.shape
