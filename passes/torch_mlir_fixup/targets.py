@@ -38,6 +38,10 @@ class Target:
         return self.form not in _TENSOR_DIALECTS or self.format == "vmfb"
 
     @property
+    def is_for_a_gpu(self) -> bool:
+        return self.format == "vmfb" and not self.processor
+
+    @property
     def works_around_iree(self) -> bool:
         return sets.IREE_LAST in self.decompositions
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support.running import assert_same, compile_and_run, floats, parse, run_as_mlir, run_ort
+from torch_mlir_fixup.compiler import compile_model
 
 MODEL = parse("""m (float[V,3] table, int64[N] ids, int64[R,3] picks, int64[K,2] places, float[U] updates,
     int32[D] a, int32[E] b, float[2,P] left, float[Q,2] right, float[2,C] wide, float[1,I,T] signal,
@@ -86,3 +87,11 @@ def test_the_one_quotient_that_overflows_wraps():
         model, [{"a": np.array([-(2**31), 7], np.int32), "b": np.array([-1, -1], np.int32)}]
     )
     assert [result.tolist() for result in results] == [[-(2**31), -7], [0, 0]]
+
+
+def test_a_check_of_narrow_integers_compiles_for_a_gpu():
+    model = parse(
+        "m (float[V] table, int32[N] ids) => (y) <int64 one = {1}> {"
+        "wide = Cast <to = 7> (ids) next = Add(wide, one) y = Gather(table, next)}"
+    )
+    assert not compile_model(model, iree_flags=["--iree-hal-target-device=cuda"]).report.notes

@@ -96,6 +96,21 @@ def in_qdq_form(source, samples, **options):
     return quantize
 
 
+def with_scales_of_two(source):
+    """As Vitis AI writes them. Sums are then exact, so untrained boxes do not follow the rounding."""
+
+    def round_scales(scratch):
+        model = onnx.load(source(scratch))
+        scales = {node.input[1] for node in model.graph.node if node.op_type.endswith("uantizeLinear")}
+        for tensor in filter(lambda tensor: tensor.name in scales, model.graph.initializer):
+            powers = np.exp2(np.round(np.log2(onnx.numpy_helper.to_array(tensor))))
+            tensor.CopyFrom(onnx.numpy_helper.from_array(np.asarray(powers), tensor.name))
+        onnx.save(model, scratch / "powers.onnx")
+        return scratch / "powers.onnx"
+
+    return round_scales
+
+
 def with_dynamic_quantizer(source):
     def quantize(scratch):
         from onnxruntime.quantization import quantize_dynamic
@@ -138,8 +153,8 @@ SOURCES = {
     "wav2vec2": with_optimum("facebook/wav2vec2-base-960h", "automatic-speech-recognition"),
     "faster_rcnn": partial(detector, "fasterrcnn_mobilenet_v3_large_320_fpn"),
     "keypoint_rcnn": KEYPOINT_RCNN,
-    "keypoint_rcnn_qdq": in_qdq_form(
-        KEYPOINT_RCNN, pixels, op_types_to_quantize=["Conv", "ConvTranspose", "Gemm"]
+    "keypoint_rcnn_qdq": with_scales_of_two(
+        in_qdq_form(KEYPOINT_RCNN, pixels, op_types_to_quantize=["Conv", "ConvTranspose", "Gemm"])
     ),
 }
 

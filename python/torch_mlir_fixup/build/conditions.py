@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NoReturn
 
+from torch_mlir_fixup.build.arrays import pad
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.build.tracing import CannotRun, DeclinedError, current
 from torch_mlir_fixup.errors import Refusal
@@ -88,4 +89,8 @@ def _all_of(condition: Tensor) -> Tensor:
     condition = condition.to("i1")
     if all(dim == 1 for dim in condition.dims):
         return condition
-    return (~condition).to("si64").sum() == 0
+    failures = (~condition).to("si64")
+    if current().around.is_for_a_gpu and not failures.is_static:
+        # IREE would copy a widening Cast into the sum's kernel, and put its result in shared memory.
+        failures = pad(failures, {0: (0, 1)})
+    return failures.sum() == 0

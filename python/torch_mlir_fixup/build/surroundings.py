@@ -19,9 +19,10 @@ class Surroundings:
         strict: bool = False,
         processor: Processor | None = None,
         has_assertions: bool = True,
+        is_for_a_gpu: bool = False,
     ) -> None:
         self._body, self.findings, self.strict, self.processor = body, findings, strict, processor
-        self.checks_data = has_assertions and not strict
+        self.checks_data, self.is_for_a_gpu = has_assertions and not strict, is_for_a_gpu
         # The nodes that would have had a check of their data.
         self.unchecked: list[Node] = []
         # The values that follow from constants alone, however large, and those that follow from sizes too.

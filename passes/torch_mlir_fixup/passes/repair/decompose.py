@@ -36,7 +36,12 @@ class _Decomposer:
         self._has_guards = unit.has_guards
         target = unit.target
         self._around = Surroundings(
-            unit.function.body, unit.findings, unit.options.strict, target.processor, target.has_assertions
+            unit.function.body,
+            unit.findings,
+            unit.options.strict,
+            target.processor,
+            target.has_assertions,
+            target.is_for_a_gpu,
         )
 
     @cached_property
