@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any
 
 from torch_mlir_fixup.backends.iree.kernels.buffers import Buffer, count_of
 from torch_mlir_fixup.backends.iree.kernels.code import INDEX, Code, Value, joined
@@ -43,11 +43,12 @@ class Machine:
 
 @dataclass(frozen=True)
 class Kernel(ABC):
-    """Equal kernels share their code, so sizes belong into the plan and not into the fields."""
+    """Equal kernels share their code, so sizes belong into the plan and not into the fields.
+
+    None works in place, since IREE can miss that the result of an If is a tensor which others still read.
+    """
 
     machine: Machine
-    # Its result takes the place of its first operand. IREE copies that first, if another op reads it.
-    works_in_place: ClassVar[bool] = False
 
     @abstractmethod
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
@@ -134,8 +135,6 @@ class Launches:
         symbol = self._executable(kernel, tuple(form.element for form in forms), len(operands), plan)
         types = [form.with_sizes(shape) for form, shape in zip(forms, shapes)]
         signature = f"({joined(types[: len(operands)] + [INDEX] * len(integers))})"
-        if kernel.works_in_place:
-            types[-1] = f"{tensors[0]} as {types[-1]}"
         outputs = [code.fresh(str(form)) for form in results]
         call = f"flow.dispatch @{symbol}::@{symbol}[{plan.tasks}]({joined([*tensors, *integers])})"
         code.line(f"{joined(outputs)} = {call} : {signature} -> ({joined(types[len(operands) :])})")
@@ -155,22 +154,16 @@ class Launches:
 def _executable_text(name: str, kernel: Kernel, elements: Sequence[str], operands: int, plan: Plan) -> str:
     code = Code()
     bindings = [code.fresh("!stream.binding") for _ in elements]
-    if kernel.works_in_place:
-        bindings[-1] = bindings[0]
     lengths = [code.fresh(INDEX) for _ in elements]
     own_plan = Plan(**{key: _fresh_like(code, value) for key, value in vars(plan).items()})
     buffers: list[Buffer] = []
     for index, (binding, length) in enumerate(zip(bindings, lengths)):
-        if index and binding is bindings[0]:
-            buffers.append(buffers[0])
-            continue
         element = kernel.element_of(index, elements[index])
         type = f"memref<?x{element}>"
         span = f"stream.binding.subspan {binding}[{code.constant(0)}] : !stream.binding -> {type}{{{length}}}"
         buffers.append(Buffer(code.op(span, type), element))
     kernel.run(code, code.op("stream.dispatch.workgroup.id[0] : index", INDEX), own_plan, buffers)
-    written = [] if kernel.works_in_place else bindings[operands:]
-    arguments = _declared([*bindings[:operands], *lengths, *_flattened(own_plan), *written])
+    arguments = _declared([*bindings[:operands], *lengths, *_flattened(own_plan), *bindings[operands:]])
     return f"""stream.executable private @{name} {{
 stream.executable.export public @{name} workgroups(%tasks: index) -> (index, index, index) {{
 %one = arith.constant 1 : index

@@ -70,8 +70,6 @@ class RowSums(_AlongRows):
 
 @dataclass(frozen=True)
 class Softmax(_AlongRows):
-    works_in_place = True
-
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         for row in self.rows(code, task, plan):
             self._row(code, buffers, row * plan.length, plan.length)
