@@ -1,5 +1,6 @@
 """The session beside onnxruntime's."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -211,3 +212,30 @@ def test_the_backend():
     [y] = backend.run_node(onnx.helper.make_node("Abs", ["x"], ["y"]), [floats(2)], opset_version=17)
     np.testing.assert_array_equal(y, abs(floats(2)))
     assert (backend.supports_device("CPU"), backend.supports_device("CUDA")) == (True, False)
+
+
+def test_results_and_errors_outlive_their_session(tmp_path):
+    """In a process whose freed memory is overwritten."""
+    model = parse("m (float[N] x, int64[K] i) => (y) {y = Gather(x, i)}")
+    compile_model(model).save(tmp_path / "m.vmfb")
+    program = """if True:
+        import pathlib, numpy as np
+        from torch_mlir_fixup.errors import RunError
+        from torch_mlir_fixup.runtime.module import Module
+        kept = []
+        for threads in [1, 2] * 20:
+            module, x = Module(pathlib.Path("m.vmfb"), threads, insists=True), np.ones(9000, np.float32)
+            kept += module.call([x, np.arange(9000)])
+            try:
+                module.call([x, np.array([0, 9000])])
+            except RunError as error:
+                kept.append(error)
+            kept += module.call([x, np.arange(9000)])
+            del module
+            kept = kept[-4:]
+        print(kept[-1].sum())"""
+    environment = os.environ | {"MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, timeout=60
+    )
+    assert float(printed) == 9000

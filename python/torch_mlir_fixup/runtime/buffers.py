@@ -26,9 +26,13 @@ class Arguments:
     def __init__(self, device: Any, arrays: list[Array]) -> None:
         self._device = device
         self._lent: list[tuple[Array, Any]] = []
-        self.list = rt.VmVariantList(len(arrays))
+        self.list: Any = rt.VmVariantList(len(arrays))
         for array in arrays:
             self.list.push_ref(self._view(array))
+
+    def __del__(self) -> None:
+        # A buffer that is freed after its device hangs or crashes, and a failed call replaces the device.
+        self.list, self._lent = None, []
 
     def _view(self, array: Array) -> Any:
         allocator, element_type = self._device.allocator, _element_type(array.dtype)

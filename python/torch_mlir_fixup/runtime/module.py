@@ -82,6 +82,8 @@ class Module:
             try:
                 self._context.invoke(self._function, arguments.list, returned)
             except _STATUSES as error:
+                # The traceback would keep these past their device.
+                del returned, arguments
                 # A context that has failed once stays failed.
                 self._load()
                 raise RunError(_gist(error)) from None
