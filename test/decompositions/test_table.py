@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -31,8 +32,14 @@ TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape", "zip-ma
 NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division", "difference-of-views"}
 
 
-def rows(wanted):
-    return pytest.mark.parametrize("row", list(filter(wanted, ROWS)), ids=lambda row: row.name)
+def rows(wanted, quick_ones=None):
+    """Of each decomposition's rows, those after the first `quick_ones` are left to `make test-long`."""
+    seen, chosen = Counter(), []
+    for row in filter(wanted, ROWS):
+        seen[row.name] += 1
+        is_long = quick_ones is not None and seen[row.name] > quick_ones
+        chosen.append(pytest.param(row, marks=[pytest.mark.long] * is_long, id=row.name))
+    return pytest.mark.parametrize("row", chosen)
 
 
 def as_users_compile(row, feeds):
@@ -66,14 +73,14 @@ def outcome(row, run):
     return "equal", "", report
 
 
-@rows(lambda row: not row.declines)
+@rows(lambda row: not row.declines, quick_ones=2)
 def test_equals_onnxruntime(row):
     verdict, details, report = outcome(row, as_users_compile)
     assert verdict == "equal", details
     assert row.name in {decision.rewrite for decision in report.decisions}, report.declined
 
 
-@rows(lambda row: row.for_iree and not row.declines)
+@rows(lambda row: row.for_iree and not row.declines, quick_ones=1)
 @pytest.mark.parametrize("cpu", ["host", pytest.param("x86-64-v3", marks=pytest.mark.long)])
 def test_a_kernel_does_with_other_vectors_and_two_threads(row, cpu):
     flags = [f"--iree-llvmcpu-target-cpu={cpu}"]

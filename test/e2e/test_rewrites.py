@@ -270,3 +270,12 @@ def test_a_loop_that_arrives_converted(start, condition):
     for feed, got in zip(inputs, run_iree(to_mlir(source), inputs)):
         trips = min(feed["n"], 4 if condition == "%below" else 99) * (feed["go"] or start == "%true")
         assert_same(got, [feed["x"] + sum(range(trips))])
+
+
+@pytest.mark.parametrize("skip", [[], ["recurrent-kernel"]])
+def test_a_recurrent_layer_of_no_steps_forgets_its_first_state(skip):
+    model = parse("""m (float[T,2,1] x, float[1,2,1] h) => (y, z) <float[1,1,1] w = {0.5}> {
+        y, z = RNN <hidden_size = 1> (x, w, w, "", "", h)}""")
+    feeds = [{"x": floats(steps, 2, 1), "h": floats(1, 2, 1)} for steps in (0, 1, 3)]
+    wanted = assert_repaired_equals_original(model, feeds, skip=skip)
+    assert not wanted[0][1].any()

@@ -9,11 +9,11 @@ from torch_mlir_fixup.build.arrays import concat, full, pad, stack
 from torch_mlir_fixup.build.conditions import check_data
 from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.build.tracing import op_name
-from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import with_shape
 from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine, require_floats
 from torch_mlir_fixup.decompositions.iree_speed.panels import is_weight
-from torch_mlir_fixup.decompositions.standard.recurrent import RUNS_BACKWARDS
+from torch_mlir_fixup.decompositions.standard.recurrent import RUNS_BACKWARDS, last_state
 
 _DEFAULTS = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}
 
@@ -74,10 +74,7 @@ def recurrent_kernel(
         operands.append(bias[:, width + shared :])
     kernel = Recurrence(machine(), cell, units, sides, lengths is not None)
     planes = launch(kernel, operands, [steps + MORE_PLANES, len(sides), batch, units])
-    states = [planes[index - MORE_PLANES] for index in range(len(starts))]
-    if lengths is not None:
-        # onnxruntime does not pass on the first state of an empty row.
-        states = [op.Where(lengths[:, None] > 0, state, 0) for state in states]
+    states = [last_state(planes[index - MORE_PLANES], lengths, steps) for index in range(len(starts))]
     return planes[:steps], *states
 
 

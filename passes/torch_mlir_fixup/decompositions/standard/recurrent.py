@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import arange, clamp, flip, full, split, stack
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import always_holds, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require, scan
 from torch_mlir_fixup.decompositions.standard.quantization import fake_quantized
@@ -96,9 +96,7 @@ class _Layer:
 
         state, outputs = _over_time(step, state, steps)
         outputs = self._in_running_order(outputs.reshape(steps, directions, batch, width))
-        if lengths is not None:
-            # onnxruntime does not pass on the first state of an empty row.
-            state = tuple(op.Where(lengths[:, None] > 0, last, 0) for last in state)
+        state = tuple(last_state(last, lengths, steps) for last in state)
         if self._layout:
             return outputs.transpose(2, 0, 1, 3), *(last.transpose(1, 0, 2) for last in state)
         return outputs, *state
@@ -116,6 +114,12 @@ class _Layer:
             flip(x[:, side], 0) if back else x[:, side] for side, back in enumerate(self._runs_backwards)
         ]
         return stack(sides, 1)
+
+
+def last_state(state: Tensor, lengths: Tensor | None, steps: Size) -> Tensor:
+    """onnxruntime does not pass on the first state of an empty row."""
+    has_steps = steps > 0 if lengths is None else lengths[:, None] > 0
+    return state if always_holds(has_steps) else op.Where(has_steps, state, 0)
 
 
 def _over_time(
