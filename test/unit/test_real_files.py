@@ -131,7 +131,7 @@ def test_an_op_of_another_domain_keeps_its_declared_type():
     )
     assert_onnx_output_equal(model, x=floats(2))
     assert (
-        '"onnx.Gelu"(%arg1) {fixup.domain = "com.microsoft"} '
+        '"onnx.Gelu@com.microsoft"(%arg1) {fixup.domain = "com.microsoft"} '
         ": (!torch.vtensor<[2],f32>) -> !torch.vtensor<[2],f32>" in to_mlir(model, skip=["bias-gelu"])
     )
 
