@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from support.running import parse, run_as_mlir, run_compiled
 
@@ -53,3 +55,19 @@ def test_whole_powers_are_exact():
     x, z = np.float32([2, 2, 2, 3, 10, -5, 0.5]), np.float32([3, 127, -20, 15, 7, 9, 4])
     [[y]] = run_compiled(model, [[x, z]])
     np.testing.assert_array_equal(y, x.astype(np.float64) ** z)
+
+
+@pytest.mark.parametrize("extreme", [-64, 64, 65, -128])
+def test_products_of_bytes_never_saturate(extreme):
+    """onnxruntime's do, so NumPy is the reference."""
+    model = parse("""m (uint8[N,7] x, uint8 z, uint8[N,6,T] signal) => (y, c) {
+        y = MatMulInteger(x, w, z) c = ConvInteger <pads = [1, 1], group = 2> (signal, taps)}""")
+    w, taps = np.full((7, 33), extreme, np.int8), np.full((34, 3, 2), extreme, np.int8)
+    w[3], taps[:, 1, 0] = np.arange(33) - 9, np.arange(34) - 9
+    model.graph.initializer.extend([numpy_helper.from_array(w, "w"), numpy_helper.from_array(taps, "taps")])
+    x, signal = np.full((13, 7), 255, np.uint8), np.full((13, 6, 5), 255, np.uint8)
+    x[:, 3], signal[:, 1] = np.arange(13), np.arange(5)
+    feed = {"x": x, "z": np.array(200, np.uint8), "signal": signal}
+    [(y, c)] = run_compiled(model, [feed], iree_flags=[])
+    np.testing.assert_array_equal(y, (x.astype(int) - 200) @ w)
+    np.testing.assert_array_equal(c, ReferenceEvaluator(model).run(["c"], feed)[0])

@@ -19,7 +19,7 @@ from torch_mlir_fixup.decompositions.iree_speed.layouts import channels_first, c
 from torch_mlir_fixup.decompositions.iree_speed.panels import (
     as_stored,
     in_panels,
-    in_panels_of_pairs,
+    in_panels_of_words,
     whole_vectors,
 )
 
@@ -75,14 +75,17 @@ def require_fitting_channels(x: Tensor, weights: Tensor, group: int) -> None:
 def convolved(pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Window]) -> Tensor:
     """With channels last.
 
-    Integers are of 16 bits in `pixels`, of 8 or 16 in `weights`, and of 32 in the result.
+    Integers are of 16 bits or unsigned bytes in `pixels`, of 8 bits in `weights`, and of 32 in the result.
     """
     filters, is_integer = weights.size(0), pixels.is_integer
     by_group = weights.split_axis(0, group, filters // group)
     by_group = by_group.transpose(0, *range(3, by_group.rank), 2, 1)
-    if is_integer and (weights.static_size(1) or 0) % 2:
-        pixels = pad(pixels.split_axis(-1, group, weights.size(1)), {-1: (0, 1)}).flatten(-2)
-    kernel = WeightProduct(machine(), is_integer=is_integer)
+    in_a_word = {"si16": 2, "ui8": 4}.get(pixels.dtype, 1)
+    if missing := -(weights.static_size(1) or 0) % in_a_word:
+        pixels = pad(pixels.split_axis(-1, group, weights.size(1)), {-1: (0, missing)}).flatten(-2)
+    kernel = WeightProduct(
+        machine().for_integers() if is_integer else machine(), channels_in_a_word=in_a_word
+    )
     if all(_is_every_pixel(window) for window in windows):
         by_group = by_group.reshape(group, weights.size(1), filters // group)
     else:
@@ -93,7 +96,7 @@ def convolved(pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Win
             dilations=tuple(window.dilation for window in windows),
             has_adjacent_taps=group == 1 and windows[-1].dilation == 1,
         )
-    panels = in_panels_of_pairs(by_group) if is_integer else in_panels(by_group)
+    panels = in_panels_of_words(by_group, in_a_word) if is_integer else in_panels(by_group)
     sizes = [pixels.size(0), *(window.count for window in windows), filters]
     return launch(kernel, [pixels, panels], sizes, "si32" if is_integer else "f32")
 

@@ -32,7 +32,7 @@ def in_panels(weights: Tensor) -> Tensor:
     return whole.split_axis(-1, whole.size(-1) // width, width).move_axis(-2, 1)
 
 
-def in_panels_of_pairs(weights: Tensor) -> Tensor:
-    """For integers, whose kernel takes two neighbours of the depth at once."""
-    panels = in_panels(pad(weights, {-2: (0, (weights.static_size(-2) or 0) % 2)}))
-    return panels.split_axis(-2, panels.size(-2) // 2, 2).move_axis(-2, -1).flatten(-2)
+def in_panels_of_words(weights: Tensor, count: int) -> Tensor:
+    """For a kernel that takes `count` neighbours of the depth at once."""
+    panels = in_panels(pad(weights, {-2: (0, -(weights.static_size(-2) or 0) % count)}))
+    return panels.split_axis(-2, panels.size(-2) // count, count).move_axis(-2, -1).flatten(-2)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torch_mlir_fixup.backends.iree.kernels.packed_product import PackedProduct
+from torch_mlir_fixup.backends.iree.kernels.tiles import BYTE_INSTRUCTIONS
 from torch_mlir_fixup.backends.iree.kernels.weight_product import WeightProduct
 from torch_mlir_fixup.build.arrays import along, full, pad
 from torch_mlir_fixup.build.conditions import decline, keep_error
@@ -23,15 +24,17 @@ from torch_mlir_fixup.decompositions.iree_speed.launching import (
     require_floats,
 )
 from torch_mlir_fixup.decompositions.iree_speed.layouts import channels_first, channels_last
-from torch_mlir_fixup.decompositions.iree_speed.panels import in_panels, in_panels_of_pairs, is_weight
+from torch_mlir_fixup.decompositions.iree_speed.panels import in_panels, in_panels_of_words, is_weight
 from torch_mlir_fixup.decompositions.standard.convolutions import with_bias
 from torch_mlir_fixup.decompositions.standard.quantization import by_row, centred
+from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.constants import Constant
 
 _BECAUSE = "IREE would widen the weights to 32 bits on every run"
 _BYTES = ("si8", "ui8")
 # Beyond this, a sum of products of two centred bytes may not fit in 32 bits.
 _LONGEST_EXACT_SUM = 2**31 // 255**2
+_LARGEST_BYTE_WEIGHT = 2**15 // (2 * 255)
 _LONGEST_SUM_OF_FLOATS = 2**24 // 255**2
 
 
@@ -68,10 +71,30 @@ def integer_product(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor 
     depth, columns = b.value.tensor.static_shape or ()
     keep_error(a.size(-1) == depth, "its weights must have a row for each column of its input")
     weights, zeros = _signed(b, b_zero, columns)
+    if zeros is None and (known := _fitting_bytes(a, weights)) is not None:
+        sums = _product(a, weights, 4)
+        return sums if a_zero is None else sums - by_row(a_zero).to("si32") * known.sum(0, np.int32)
     rows = centred(a, by_row(a_zero))
-    operands = [pad(rows.to("si16"), {-1: (0, depth % 2)}), in_panels_of_pairs(weights[None])]
-    sums = launch(WeightProduct(machine(), is_integer=True), operands, [*a.shape[:-1], columns], "si32")
+    sums = _product(rows.to("si16"), weights, 2)
     return sums if zeros is None else sums - rows.sum(-1, keepdims=True) * zeros
+
+
+def _product(rows: Tensor, weights: Tensor, in_a_word: int) -> Tensor:
+    whole = pad(rows, {-1: (0, -(weights.static_size(0) or 0) % in_a_word)})
+    kernel = WeightProduct(machine().for_integers(), channels_in_a_word=in_a_word)
+    operands = [whole, in_panels_of_words(weights[None], in_a_word)]
+    return launch(kernel, operands, [*rows.shape[:-1], weights.size(1)], "si32")
+
+
+def _fitting_bytes(x: Tensor, weights: Tensor) -> Array | None:
+    """The weights, if x86's product of bytes cannot saturate on them. It is faster than that of pairs."""
+    if (
+        x.dtype != "ui8"
+        or machine().pair_lanes not in BYTE_INSTRUCTIONS
+        or (known := weights.constant) is None
+    ):
+        return None
+    return known if known.min() >= -_LARGEST_BYTE_WEIGHT and known.max() <= _LARGEST_BYTE_WEIGHT else None
 
 
 @decomposes("ConvInteger", because=_BECAUSE, name="integer-product")
@@ -97,7 +120,10 @@ def integer_conv(
         factors = centred(w, None if w_zero is None else along(w_zero.flatten(), 0, w.rank)).to("f32")
         return op.Conv(channels_first(pixels.to("f32")), factors, group=group, **attrs).to("si32")
     weights, zeros = _signed(w, w_zero, filters)
-    sums = convolved(pixels.to("si16"), weights, group, windows)
+    # Padding is made of zeros.
+    is_centred = x_zero is None or (x_zero.constant is not None and not x_zero.constant.any())
+    takes_bytes = is_centred and _fitting_bytes(x, weights) is not None
+    sums = convolved(channels_last(x) if takes_bytes else pixels.to("si16"), weights, group, windows)
     if zeros is not None:
         totals = convolved(pixels.to("si16"), tensor(np.ones([group, *inner], np.int8)), group, windows)
         sums = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -39,6 +39,10 @@ class Machine:
         if processor.architecture == "aarch64":
             return Machine(4, 6, 16)
         return Machine(4, 4, 8, 4 if processor.architecture == "x86_64" else 0)
+
+    def for_integers(self) -> Machine:
+        """Their products take a register before they are added, and AVX2 has only sixteen."""
+        return replace(self, rows=5) if self.lanes == 8 else self
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from torch_mlir_fixup.backends.iree.kernels.kernel import Machine
 # From the sums so far, those after one step along the depth.
 Step = Callable[[Value, list[Value]], list[Value]]
 _UNROLLED_STEPS = 4
+BYTE_INSTRUCTIONS = {8: "avx2.pmadd.ub.sw", 16: "avx512.pmaddubs.w.512"}
 _PAIR_INSTRUCTIONS = {4: "sse2.pmadd.wd", 8: "avx2.pmadd.wd", 16: "avx512.pmaddw.d.512"}
 
 
@@ -31,6 +32,10 @@ def each_height(code: Code, machine: Machine, height: Value) -> Iterator[int]:
 
 
 def along_the_depth(code: Code, depth: Value, sums: list[Value], step: Step) -> list[Value]:
+    if not sums[0].is_float:
+        # LLVM would regroup the additions of unrolled steps, and run out of registers.
+        return code.fold(0, depth, 1, sums, step)
+
     def several(first: Value, so_far: list[Value]) -> list[Value]:
         for offset in range(_UNROLLED_STEPS):
             so_far = step(first + offset, so_far)
@@ -60,15 +65,38 @@ def plus_pairs(machine: Machine, total: Value, pair: Value, weights: Value) -> V
         )
         return total + (even * ((pair << 16) >> 16) + odd * (pair >> 16))
     lanes = machine.pair_lanes
-    factors, type = pair.spread(lanes).reinterpreted(vector(2 * lanes, "i16")), vector(lanes, "i32")
-    parts = []
-    for start in range(0, weights.lanes, 2 * lanes):
-        some = weights.lanes_at(range(start, start + 2 * lanes)).convert("extsi", "i16")
-        call = f'llvm.call_intrinsic "llvm.x86.{_PAIR_INSTRUCTIONS[lanes]}"({factors}, {some})'
-        parts.append(total.code.op(f"{call} : ({factors.type}, {some.type}) -> {type}", type))
+    factors = pair.spread(lanes).reinterpreted(vector(2 * lanes, "i16"))
+    wide = (some.convert("extsi", "i16") for some in _pieces(weights, 2 * lanes))
+    return total + _joined([_pair_sums(factors, some) for some in wide])
+
+
+def plus_quads(machine: Machine, total: Value, quad: Value, weights: Value) -> Value:
+    """The same for four weights and four unsigned bytes. Each pair of products must fit in 16 bits."""
+    lanes, parts = machine.pair_lanes, []
+    factors, type = quad.spread(lanes).reinterpreted(vector(4 * lanes, "i8")), vector(2 * lanes, "i16")
+    for some in _pieces(weights, 4 * lanes):
+        pairs = _x86(BYTE_INSTRUCTIONS[lanes], factors, some, type)
+        parts.append(_pair_sums(pairs, pairs.like(1)))
+    return total + _joined(parts)
+
+
+def _pair_sums(a: Value, b: Value) -> Value:
+    return _x86(_PAIR_INSTRUCTIONS[a.lanes // 2], a, b, vector(a.lanes // 2, "i32"))
+
+
+def _x86(instruction: str, a: Value, b: Value, type: str) -> Value:
+    call = f'llvm.call_intrinsic "llvm.x86.{instruction}"({a}, {b})'
+    return a.code.op(f"{call} : ({a.type}, {b.type}) -> {type}", type)
+
+
+def _pieces(whole: Value, lanes: int) -> list[Value]:
+    return [whole.lanes_at(range(start, start + lanes)) for start in range(0, whole.lanes, lanes)]
+
+
+def _joined(parts: list[Value]) -> Value:
     while len(parts) > 1:
         parts = [low.lanes_at(range(2 * low.lanes), high) for low, high in zip(parts[::2], parts[1::2])]
-    return total + parts[0]
+    return parts[0]
 
 
 def keep(tile: Buffer, sums: list[Value]) -> None:

@@ -20,25 +20,30 @@ _PREFETCHED_WEIGHTS = 512
 class WeightProduct(Kernel):
     """[..., channels] times [groups, panels, *taps, depth, width] is [..., columns], with channels last.
 
-    The input of a Conv is padded already. A depth of integers counts pairs of channels, and their panels are
-    twice as wide. The operands go on with a bias for each column, and a residual like the result.
+    The input of a Conv is padded already. A depth of integers counts words of channels, and their panels are
+    wider by as much. The operands go on with a bias for each column, and a residual like the result.
     """
 
     strides: tuple[int, ...] = ()
     dilations: tuple[int, ...] = ()
-    is_integer: bool = False
+    # 1 for floats, 2 for integers of 16 bits, and 4 for unsigned bytes.
+    channels_in_a_word: int = 1
     # A tap of the last axis reads all channels, and the next tap goes on where it ends.
     has_adjacent_taps: bool = False
     has_bias: bool = False
     has_residual: bool = False
     bounds: tuple[float, float] | None = None
 
+    @property
+    def is_integer(self) -> bool:
+        return self.channels_in_a_word > 1
+
     def element_of(self, index: int, stored: str) -> str:
         return "i32" if self.is_integer and index == 0 else stored
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         source, (groups, panels, *taps, depth, _), result = shapes[0], shapes[1], shapes[-1]
-        channels = source[-1] // 2 if self.is_integer else source[-1]
+        channels = source[-1] // self.channels_in_a_word
         rows = count_of(result[:-1], code)
         counts, steps, tap_steps = [rows], [channels], []
         if self.strides:
@@ -95,7 +100,7 @@ class WeightProduct(Kernel):
         self, code: Code, plan: Plan, buffers: list[Buffer], starts: list[Value], first_step: Value
     ) -> list[Value]:
         source, weights = buffers[:2]
-        width = self.machine.width * (2 if self.is_integer else 1)
+        width = self.machine.width * self.channels_in_a_word
 
         def step(shift: Value, first: Value, depth: Value, sums: list[Value]) -> list[Value]:
             place = (first + depth) * width
@@ -105,9 +110,8 @@ class WeightProduct(Kernel):
             panel = weights.load(place, width)
             items = [source[start + shift + depth] for start in starts]
             if self.is_integer:
-                return [
-                    tiles.plus_pairs(self.machine, total, item, panel) for total, item in zip(sums, items)
-                ]
+                plus = tiles.plus_pairs if self.channels_in_a_word == 2 else tiles.plus_quads
+                return [plus(self.machine, total, item, panel) for total, item in zip(sums, items)]
             panel = tiles.as_float(panel)
             return [total.plus_product(item, panel) for total, item in zip(sums, items)]
 
