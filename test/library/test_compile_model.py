@@ -141,3 +141,11 @@ def test_iree_compile_has_a_time_limit(monkeypatch):
 
 def test_the_version():
     assert command("torch-mlir-fixup", "--version").stdout.startswith("torch-mlir-fixup 0.")
+
+
+def test_a_kernel_of_one_element_from_a_dynamic_tensor_alarms_no_guard():
+    model = parse(
+        "m (float[1,N,4] b, float[1,1,N] s, int64[1] cap) => (y) {y = NonMaxSuppression(b, s, cap)}"
+    )
+    with compile_model(model) as compiled:
+        assert compiled.files()[0].exists()

@@ -13,6 +13,8 @@ DUMP_FLAG = "--iree-hal-dump-executable-sources-to"
 # IREE compiles past these, and its runtime then refuses the module.
 _LIMITS = {"constants": 64, "bindings": 32}
 _WORKLOAD = re.compile(r'workgroup_count_from_slice"\(([^)]*)\)')
+# The region that counts the workgroups takes sizes.
+_SIZED = re.compile(r"!hal\.device\b.*: index\b")
 _LAYOUT = re.compile(
     r'"hal\.executable\.export".*?#hal\.pipeline\.layout<(?:constants = (\d+), )?bindings = \[([^\]]*)\]'
 )
@@ -39,7 +41,7 @@ def repeats_a_workload(folder: Path) -> bool:
     """The trace of the defect that `passes/workarounds/iree/whole_workloads.py` describes."""
     sources = _sources(folder)
     workloads = [found.split(", ") for source in sources for found in _WORKLOAD.findall(source)]
-    if not workloads and any("linalg.generic" in source and "tensor<?" in source for source in sources):
+    if not workloads and any("linalg.generic" in source and _SIZED.search(source) for source in sources):
         raise UpstreamChanged("IREE no longer prints the sizes of its kernels as we read them")
     return any(len(set(sizes)) < len(sizes) for sizes in workloads)
 
