@@ -95,3 +95,12 @@ def test_a_check_of_narrow_integers_compiles_for_a_gpu():
         "wide = Cast <to = 7> (ids) next = Add(wide, one) y = Gather(table, next)}"
     )
     assert not compile_model(model, iree_flags=["--iree-hal-target-device=cuda"]).report.notes
+
+
+def test_a_shape_that_overflows_is_an_error_and_no_crash():
+    model = parse("m (int64[2] sizes) => (y) {[fill] y = ConstantOfShape <value = int32[1] {0}> (sizes)}")
+    *failures, [zeros] = in_a_module(
+        model, [[np.array(sizes)] for sizes in ([2**63 - 1, 1], [-1, 2], [2, 0])]
+    )
+    assert ["'fill'" in failure for failure in failures] == [True, True]
+    assert zeros.shape == (2, 0)

@@ -46,6 +46,11 @@ def shaken(model: onnx.ModelProto, dtypes: Mapping[str, str], has_traps: bool) -
     """`dtypes` holds the element type of each value by name. One that it lacks is left alone."""
     edited = onnx.ModelProto()
     edited.CopyFrom(model)
+    # onnxruntime shares buffers between sizes of one name, and a feed may give them two values.
+    for info in (*edited.graph.input, *edited.graph.value_info, *edited.graph.output):
+        for dim in info.type.tensor_type.shape.dim:
+            if dim.HasField("dim_param"):
+                dim.ClearField("dim_param")
     stored = {tensor.name for tensor in model.graph.initializer}
     _Shaker(dtypes, has_traps).edit(edited.graph, stored)
     edited.graph.input.append(helper.make_tensor_value_info(STRENGTH, TensorProto.FLOAT, []))

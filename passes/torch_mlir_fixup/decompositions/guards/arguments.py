@@ -69,10 +69,19 @@ def expansion(x: Tensor, counts: Tensor) -> None:
 
 @guards("Expand", "Tile", "Pad", "CenterCropPad", name=_NAME)
 def sizes_from_data(x: Tensor, amounts: Tensor, *_: Tensor | None, **__: Any) -> list[Tensor]:
+    return [x, _sane(amounts)]
+
+
+@guards("ConstantOfShape", name=_NAME)
+def shape_from_data(sizes: Tensor, **_: Any) -> list[Tensor]:
+    return [_sane(sizes)]
+
+
+def _sane(amounts: Tensor) -> Tensor:
     """A buffer may be allocated before a check fails, so its size must never wrap."""
     items = amounts.value.tensor.integers or []
     if not any(isinstance(item, Expr) and item.symbol and bounds(item)[1] == INT64_MAX for item in items):
-        return []
+        return amounts
     is_pad = op_name() == "Pad"
     factors = op.Max(abs(amounts.to("f32")), 1)
     if is_pad:
@@ -81,7 +90,7 @@ def sizes_from_data(x: Tensor, amounts: Tensor, *_: Tensor | None, **__: Any) ->
     if not is_pad:
         is_sane = is_sane & (amounts.min() >= 0)
     keep_error(is_sane, "its sizes are out of range")
-    return [x, op.Where(is_sane, amounts, 0 if is_pad else 1)]
+    return op.Where(is_sane, amounts, 0 if is_pad else 1)
 
 
 @guards("TopK", name=_NAME)
