@@ -104,3 +104,26 @@ def test_a_shape_that_overflows_is_an_error_and_no_crash():
     )
     assert ["'fill'" in failure for failure in failures] == [True, True]
     assert zeros.shape == (2, 0)
+
+
+def test_operands_that_only_a_run_tells():
+    model = parse("""m (float[1,1,H,W] image, int64[4] sizes, int64 start, float[1,B] bias)
+        => (big, counted, state) <int64 five = {5}, int64 two = {2}, float[1,1,1] w = {1}> {
+        big = Resize(image, "", "", sizes) counted = Range(start, five, two)
+        state = RNN <hidden_size = 1> (w, w, w, bias)}""")
+    valid = {
+        "image": floats(1, 1, 2, 2),
+        "sizes": np.array([1, 1, 3, 3]),
+        "start": np.array(-4),
+        "bias": floats(1, 2),
+    }
+    bad = {
+        "big": {"image": floats(1, 1, 0, 2)},
+        "counted": {"start": np.array(-(2**63))},
+        "state": {"bias": floats(1, 3)},
+    }
+    feeds = [valid | change for change in bad.values()] + [valid]
+    (*failures, result), (*errors, wanted) = in_a_module(model, feeds), run_ort(model, feeds)
+    for node, failure, error in zip(bad, failures, errors):
+        assert (isinstance(error, str), f"'{node}'" in failure) == (True, True), failure
+    assert_same(result, wanted)

@@ -52,13 +52,15 @@ def _is_overlooked(case, wanted):
     if case.op == "GatherND" and (count := case.attrs.get("batch_dims")):
         data, indices = case.operands
         return data.shape[:count] != indices.shape[:count] or not wanted[0].size
+    if case.op == "RoiAlign":
+        return 0 in case.operands[0].shape[2:]
     if case.op == "CenterCropPad":
         return case.operands[1].min() < 0
     if case.op == "RotaryEmbedding":
         return case.operands[0].shape[-1] % 2 == 1
     if case.op == "NonMaxSuppression":
         return any(x is not None and x.size != 1 for x in case.operands[2:])
-    checks_indices = case.op in ("ArgMax", "ArgMin") or case.op.startswith(("Gather", "Scatter"))
+    checks_indices = case.op in ("ArgMax", "ArgMin", "CumSum") or case.op.startswith(("Gather", "Scatter"))
     return checks_indices and not any(y.size for y in wanted)
 
 

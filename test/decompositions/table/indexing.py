@@ -45,6 +45,13 @@ LENGTHS = [
 ]
 
 ROWS = [
+    Row(
+        "scatter-flags",
+        one('ScatterElements <reduction = "add">', "bool[N] x, int64[K] i, bool[K] u"),
+        "wrong",
+        runs=[{"x": [True, False, False], "i": [0, 1, 1, 2], "u": [True, True, True, False]}],
+    ),
+    Row("scatter-flags", one("ScatterElements", "bool[3] x, int64[2] i, bool[2] u"), declines="adds no"),
     Row("general-slice", one("Slice", f"float[N,4] x, {BOUNDS}"), "rejected", runs=SLICES),
     Row(
         "general-slice",

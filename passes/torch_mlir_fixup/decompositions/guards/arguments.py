@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -118,23 +119,39 @@ def classes(_: Tensor, depth: Tensor, __: Tensor, **___: Any) -> None:
 
 
 @guards("Resize", name=_NAME)
-def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | None, **__: Any) -> None:
+def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | None, **attrs: Any) -> None:
     if scales is not None:
         keep_error((scales > 0) & (scales < np.inf), "its scales must be positive and finite")
     if sizes is not None:
         for size in numbers(sizes):
             keep_error((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")
+        if not attrs.get("axes") and attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch":
+            for own, size in zip(x.shape, numbers(sizes)):
+                keep_error((own > 0) | (size <= 0), "an empty axis cannot grow")
 
 
 @guards("Col2Im", name=_NAME)
-def blocks(x: Tensor, image: Tensor, block: Tensor, **_: Any) -> None:
+def blocks(
+    x: Tensor,
+    image: Tensor,
+    block: Tensor,
+    *,
+    pads: Sequence[int] = (),
+    dilations: Sequence[int] = (),
+    **_: Any,
+) -> None:
     keep_error((image > 0) & (block > 0), "its sizes must be positive")
+    sizes = numbers(image)
+    for index, (size, taps) in enumerate(zip(sizes, numbers(block))):
+        span = (taps - 1) * (dilations[index] if dilations else 1) + 1
+        keep_error(size + sum(pads[index :: len(sizes)]) >= span, "its image is too small for one block")
     fits = x.size(1) % maximum(product(numbers(block)), 1) <= 0
     keep_error(fits & (x.size(1) > 0), "its channels must be whole blocks")
 
 
 @guards("RoiAlign", name=_NAME)
-def boxes(_: Tensor, corners: Tensor, __: Tensor, **___: Any) -> None:
+def boxes(x: Tensor, corners: Tensor, _: Tensor, **__: Any) -> None:
+    keep_error((product(x.shape[2:]) > 0) | (corners.size(0) * x.size(1) <= 0), "its image must not be empty")
     keep_error(corners.size(1) == 4, "a box must have four coordinates")
     check_data(abs(corners) < np.inf, "its boxes must be finite")
 
@@ -176,3 +193,16 @@ def transforms(theta: Tensor, sizes: Tensor, **_: Any) -> list[Tensor]:
 def dropped_share(_: Tensor, ratio: Tensor | None, __: Tensor | None, **___: Any) -> None:
     if ratio is not None:
         keep_error((ratio >= 0) & (ratio < 1), "its ratio must be at least 0, and below 1")
+
+
+@guards(*REDUCTIONS, "ArgMax", "ArgMin", name=_NAME)
+def kept_axes(*_: Tensor | None, keepdims: int = 1, **__: Any) -> None:
+    if keepdims not in (0, 1):
+        refuse(f"runtimes differ on keepdims={keepdims}", "use 0 or 1")
+
+
+@guards("Range", name=_NAME)
+def distance(start: Tensor, limit: Tensor, step: Tensor, **_: Any) -> None:
+    if start.dtype == "si64" and not (is_never_negative(start) and is_never_negative(limit)):
+        goes_up, wraps = limit > start, (limit > start) ^ (limit - start > 0)
+        keep_error(~(wraps & ~(goes_up ^ (step > 0))), "its length is out of range")

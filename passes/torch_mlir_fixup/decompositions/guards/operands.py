@@ -6,6 +6,7 @@ from typing import Any
 
 from torch_mlir_fixup.build.conditions import check_data, keep_error
 from torch_mlir_fixup.build.tensors import Tensor, product
+from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.build.windows import static_kernel, windows_of
 from torch_mlir_fixup.decompositions.framework.registry import guards
 
@@ -63,3 +64,19 @@ def cache_update(
         keep_error(starts.size(0) == cache.size(0), "it needs a position for each batch")
         is_inside = (starts + update.size(axis) <= cache.size(axis)) | (mode == "circular")
         check_data((starts >= 0) & is_inside, "an index is out of range")
+
+
+@guards("RNN", "GRU", "LSTM", name=_NAME)
+def gates(
+    _: Tensor, weights: Tensor, recurrence: Tensor, bias: Tensor | None, *__: Tensor | None, **___: Any
+) -> None:
+    width = {"RNN": 1, "GRU": 3, "LSTM": 4}[op_name()] * recurrence.size(2)
+    keep_error((weights.size(1) == width) & (recurrence.size(1) == width), "its weights must fit its units")
+    if bias is not None:
+        keep_error(bias.size(1) == 2 * width, "its bias must fit its units")
+
+
+@guards("DFT", name=_NAME)
+def half_spectrum(x: Tensor, *_: Tensor | None, inverse: int = 0, onesided: int = 0, **__: Any) -> None:
+    if inverse and onesided:
+        keep_error(x.size(-1) == 2, "the inverse of half a spectrum must be given complex numbers")

@@ -45,6 +45,12 @@ def gather_nd(data: Tensor, indices: Tensor, *, batch_dims: int) -> Tensor:
     return data.flatten(0, batch_dims + depth - 1).take(rows, 0)
 
 
+@decomposes("ScatterElements", because="torch-mlir makes false of true plus true")
+def scatter_flags(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
+    require(data.dtype == "i1" and reduction == "add", "it adds no booleans")
+    return op.ScatterElements(data.to("si32"), indices, updates.to("si32"), axis=axis, reduction="add") > 0
+
+
 @decomposes("ScatterElements", because="torch-mlir lacks this reduction for it")
 def scatter_extreme(data: Tensor, indices: Tensor, updates: Tensor, *, axis: int, reduction: str) -> Tensor:
     require(reduction in ("max", "min"), "it does not keep an extreme")
