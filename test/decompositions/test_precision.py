@@ -6,6 +6,7 @@ from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from support.running import parse, run_as_mlir, run_compiled
+from torch_mlir_fixup.backends.iree.flags import processor_of
 
 TYPES = {"float": np.float32, "double": np.float64}
 UNARY = {
@@ -57,17 +58,33 @@ def test_whole_powers_are_exact():
     np.testing.assert_array_equal(y, x.astype(np.float64) ** z)
 
 
-@pytest.mark.parametrize("extreme", [-64, 64, 65, -128])
-def test_products_of_bytes_never_saturate(extreme):
+@pytest.mark.parametrize(
+    ("cpu", "extreme", "dtype"),
+    [
+        ("x86-64-v3", -64, np.int8),
+        ("x86-64-v3", 64, np.uint8),
+        ("x86-64-v3", 65, np.uint8),
+        ("alderlake", -128, np.uint8),
+        ("x86-64-v4", -64, np.uint8),
+        ("host", -128, np.int8),
+        ("host", 127, np.uint8),
+    ],
+)
+def test_products_of_bytes_never_saturate(cpu, extreme, dtype):
     """onnxruntime's do, so NumPy is the reference."""
-    model = parse("""m (uint8[N,7] x, uint8 z, uint8[N,6,T] signal) => (y, c) {
-        y = MatMulInteger(x, w, z) c = ConvInteger <pads = [1, 1], group = 2> (signal, taps)}""")
+    flags, type = [f"--iree-llvmcpu-target-cpu={cpu}"], dtype.__name__
+    if obstacle := processor_of(flags).why_not_here():
+        pytest.skip(obstacle)
+    model = parse(f"""m ({type}[N,7] x, {type} z, {type}[N,6,T] signal) => (y, c, shifted) {{
+        y = MatMulInteger(x, w, z) c = ConvInteger <pads = [1, 1], group = 2> (signal, taps)
+        shifted = ConvInteger <pads = [1, 2], group = 2> (signal, taps, z)}}""")
     w, taps = np.full((7, 33), extreme, np.int8), np.full((34, 3, 2), extreme, np.int8)
     w[3], taps[:, 1, 0] = np.arange(33) - 9, np.arange(34) - 9
     model.graph.initializer.extend([numpy_helper.from_array(w, "w"), numpy_helper.from_array(taps, "taps")])
-    x, signal = np.full((13, 7), 255, np.uint8), np.full((13, 6, 5), 255, np.uint8)
+    x, signal = (np.full(shape, np.iinfo(dtype).max, dtype) for shape in [(13, 7), (13, 6, 5)])
     x[:, 3], signal[:, 1] = np.arange(13), np.arange(5)
-    feed = {"x": x, "z": np.array(200, np.uint8), "signal": signal}
-    [(y, c)] = run_compiled(model, [feed], iree_flags=[])
-    np.testing.assert_array_equal(y, (x.astype(int) - 200) @ w)
-    np.testing.assert_array_equal(c, ReferenceEvaluator(model).run(["c"], feed)[0])
+    feed = {"x": x, "z": np.array(100, dtype), "signal": signal}
+    [(y, *convs)] = run_compiled(model, [feed], iree_flags=flags)
+    np.testing.assert_array_equal(y, (x.astype(int) - 100) @ w)
+    for got, want in zip(convs, ReferenceEvaluator(model).run(["c", "shifted"], feed), strict=True):
+        np.testing.assert_array_equal(got, want)

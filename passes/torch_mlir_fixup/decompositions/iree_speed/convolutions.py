@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from torch_mlir_fixup.backends.iree.kernels.copies import PadWithZeros
+from torch_mlir_fixup.backends.iree.kernels.copies import PadAround
 from torch_mlir_fixup.backends.iree.kernels.weight_product import WeightProduct
 from torch_mlir_fixup.backends.iree.kernels.windows import ChannelWindows
 from torch_mlir_fixup.build.arrays import full, pad
@@ -72,8 +72,10 @@ def require_fitting_channels(x: Tensor, weights: Tensor, group: int) -> None:
     keep_error(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
 
 
-def convolved(pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Window]) -> Tensor:
-    """With channels last.
+def convolved(
+    pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Window], filler: Tensor | None = None
+) -> Tensor:
+    """With channels last. The padding holds `filler`, or zeros.
 
     Integers are of 16 bits or unsigned bytes in `pixels`, of 8 bits in `weights`, and of 32 in the result.
     """
@@ -89,7 +91,7 @@ def convolved(pixels: Tensor, weights: Tensor, group: int, windows: Sequence[Win
     if all(_is_every_pixel(window) for window in windows):
         by_group = by_group.reshape(group, weights.size(1), filters // group)
     else:
-        pixels = _padded(pixels, windows)
+        pixels = _padded(pixels, windows, filler)
         kernel = replace(
             kernel,
             strides=tuple(window.stride for window in windows),
@@ -109,15 +111,17 @@ def _is_every_pixel(window: Window) -> bool:
     return window.taps == window.stride == 1 and _is_zero(window.before) and _is_zero(window.after)
 
 
-def _padded(pixels: Tensor, windows: Sequence[Window]) -> Tensor:
+def _padded(pixels: Tensor, windows: Sequence[Window], filler: Tensor | None = None) -> Tensor:
     if all(_is_zero(window.before) and _is_zero(window.after) for window in windows):
         return pixels
     befores = [window.before for window in windows if isinstance(window.before, int)]
     if len(befores) < len(windows):
-        return pad(pixels, {window.axis - 1: (window.before, window.after) for window in windows})
+        amounts = {window.axis - 1: (window.before, window.after) for window in windows}
+        return pad(pixels, amounts, 0 if filler is None else filler)
     sizes = [
         pixels.size(0),
         *(window.size + window.before + window.after for window in windows),
         pixels.size(-1),
     ]
-    return launch(PadWithZeros(machine(), (0, *befores)), [pixels], sizes, pixels.dtype)
+    operands = [pixels] if filler is None else [pixels, filler.reshape(1)]
+    return launch(PadAround(machine(), (0, *befores)), operands, sizes, pixels.dtype)

@@ -71,12 +71,14 @@ def integer_product(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor 
     depth, columns = b.value.tensor.static_shape or ()
     keep_error(a.size(-1) == depth, "its weights must have a row for each column of its input")
     weights, zeros = _signed(b, b_zero, columns)
-    if zeros is None and (known := _fitting_bytes(a, weights)) is not None:
-        sums = _product(a, weights, 4)
-        return sums if a_zero is None else sums - by_row(a_zero).to("si32") * known.sum(0, np.int32)
-    rows = centred(a, by_row(a_zero))
-    sums = _product(rows.to("si16"), weights, 2)
-    return sums if zeros is None else sums - rows.sum(-1, keepdims=True) * zeros
+    zero = by_row(a_zero)
+    if (known := _fitting_bytes(weights)) is None:
+        sums = _product(centred(a, zero).to("si16"), weights, 2)
+    else:
+        steps, shift = _unsigned(a, zero)
+        sums = _product(steps, weights, 4)
+        sums = sums if shift is None else sums - shift.to("si32") * known.sum(0, np.int32)
+    return sums if zeros is None else sums - centred(a, zero).sum(-1, keepdims=True) * zeros
 
 
 def _product(rows: Tensor, weights: Tensor, in_a_word: int) -> Tensor:
@@ -86,15 +88,21 @@ def _product(rows: Tensor, weights: Tensor, in_a_word: int) -> Tensor:
     return launch(kernel, operands, [*rows.shape[:-1], weights.size(1)], "si32")
 
 
-def _fitting_bytes(x: Tensor, weights: Tensor) -> Array | None:
+def _fitting_bytes(weights: Tensor) -> Array | None:
     """The weights, if x86's product of bytes cannot saturate on them. It is faster than that of pairs."""
-    if (
-        x.dtype != "ui8"
-        or machine().pair_lanes not in BYTE_INSTRUCTIONS
-        or (known := weights.constant) is None
-    ):
+    if machine().pair_lanes not in BYTE_INSTRUCTIONS or (known := weights.constant) is None:
         return None
-    return known if known.min() >= -_LARGEST_BYTE_WEIGHT and known.max() <= _LARGEST_BYTE_WEIGHT else None
+    is_small = known.min() >= -_LARGEST_BYTE_WEIGHT and known.max() <= _LARGEST_BYTE_WEIGHT
+    return known if machine().has_vnni or is_small else None
+
+
+def _unsigned(x: Tensor, zero: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """The same numbers as unsigned bytes, and their zero point unless that is 0."""
+    if x.dtype == "si8":
+        shift = tensor(128, "ui8") if zero is None else (zero.to("si32") + 128).to("ui8")
+        x, zero = (x.to("si32") + 128).to("ui8"), shift
+    is_centred = zero is None or (zero.constant is not None and not zero.constant.any())
+    return x, None if is_centred else zero
 
 
 @decomposes("ConvInteger", because=_BECAUSE, name="integer-product")
@@ -115,15 +123,20 @@ def integer_conv(
     require_fitting_channels(x, w, group)
     filters, *inner = w.value.tensor.static_shape or ()
     windows = windows_of(x, static_kernel(w), **attrs)
-    pixels = centred(channels_last(x), None if x_zero is None else x_zero.reshape())
+    zero = None if x_zero is None else x_zero.reshape()
+    pixels = centred(channels_last(x), zero)
     if inner[0] == 1 and filters == group > 1 and math.prod(inner) <= _LONGEST_SUM_OF_FLOATS:
         factors = centred(w, None if w_zero is None else along(w_zero.flatten(), 0, w.rank)).to("f32")
         return op.Conv(channels_first(pixels.to("f32")), factors, group=group, **attrs).to("si32")
     weights, zeros = _signed(w, w_zero, filters)
-    # Padding is made of zeros.
-    is_centred = x_zero is None or (x_zero.constant is not None and not x_zero.constant.any())
-    takes_bytes = is_centred and _fitting_bytes(x, weights) is not None
-    sums = convolved(channels_last(x) if takes_bytes else pixels.to("si16"), weights, group, windows)
+    if (known := _fitting_bytes(weights)) is None:
+        sums = convolved(pixels.to("si16"), weights, group, windows)
+    else:
+        steps, shift = _unsigned(channels_last(x), zero)
+        sums = convolved(steps, weights, group, windows, shift)
+        sums = (
+            sums if shift is None else sums - shift.to("si32") * known.reshape(filters, -1).sum(1, np.int32)
+        )
     if zeros is not None:
         totals = convolved(pixels.to("si16"), tensor(np.ones([group, *inner], np.int8)), group, windows)
         sums = (

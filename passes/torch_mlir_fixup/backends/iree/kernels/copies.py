@@ -103,8 +103,8 @@ class Concatenate(Mover):
 
 
 @dataclass(frozen=True)
-class PadWithZeros(Mover):
-    """The axes behind those of `befores` keep their size.
+class PadAround(Mover):
+    """With zeros, or with the number in a second operand. The axes behind those of `befores` keep their size.
 
     What is missing at the end follows from the result.
     """
@@ -112,7 +112,7 @@ class PadWithZeros(Mover):
     befores: tuple[int, ...]
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
-        (source, result), axis = shapes, len(self.befores) - 1
+        source, result, axis = shapes[0], shapes[-1], len(self.befores) - 1
         inner = count_of(result[axis + 1 :], code)
         return self.in_rows(
             count_of(result[:axis], code),
@@ -124,17 +124,18 @@ class PadWithZeros(Mover):
         )
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
-        source, result = buffers
+        source, *given, result = buffers
+        filler = given[0][0] if given else code.constant(0, result.element)
         for row in self.rows(code, task, plan):
             own_row, kept = code.constant(0), plan.kept
             places = reversed(list(coordinates(row, plan.padded)))
             for place, before, size in zip(places, self.befores, plan.sizes):
                 own_row = own_row * size + (place - before)
                 kept = select((place >= before) & (place - before < size), kept, 0)
-            start, zero = row * plan.length, code.constant(0, result.element)
-            self.fill(zero, result, start, plan.before)
+            start = row * plan.length
+            self.fill(filler, result, start, plan.before)
             self.copy(source, own_row * plan.kept, result, start + plan.before, kept)
-            self.fill(zero, result, start + plan.before + kept, plan.length - plan.before - kept)
+            self.fill(filler, result, start + plan.before + kept, plan.length - plan.before - kept)
 
 
 @dataclass(frozen=True)

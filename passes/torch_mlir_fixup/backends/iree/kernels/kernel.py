@@ -28,21 +28,23 @@ class Machine:
     width: int
     # How many lanes one instruction gives that multiplies pairs of integers and adds each pair up.
     pair_lanes: int = 0
+    # One instruction adds four products of bytes to a lane, and does not saturate.
+    has_vnni: bool = False
 
     @staticmethod
     def of(processor: Processor) -> Machine:
         features = processor.features
         if "avx512bw" in features:
-            return Machine(16, 8, 32, 16)
+            return Machine(16, 8, 32, 16, "avx512vnni" in features)
         if "avx" in features:
-            return Machine(8, 6, 16, 8 if "avx2" in features else 4)
+            return Machine(8, 6, 16, 8 if "avx2" in features else 4, "avxvnni" in features)
         if processor.architecture == "aarch64":
             return Machine(4, 6, 16)
         return Machine(4, 4, 8, 4 if processor.architecture == "x86_64" else 0)
 
     def for_integers(self) -> Machine:
         """Their products take a register before they are added, and AVX2 has only sixteen."""
-        return replace(self, rows=5) if self.lanes == 8 else self
+        return replace(self, rows=5) if self.lanes == 8 and not self.has_vnni else self
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from torch_mlir_fixup.backends.iree.kernels.buffers import Buffer
-from torch_mlir_fixup.backends.iree.kernels.code import Code, Value, select, vector
+from torch_mlir_fixup.backends.iree.kernels.code import Code, Value, joined, select, vector
 from torch_mlir_fixup.backends.iree.kernels.kernel import Machine
 
 # From the sums so far, those after one step along the depth.
@@ -71,22 +71,28 @@ def plus_pairs(machine: Machine, total: Value, pair: Value, weights: Value) -> V
 
 
 def plus_quads(machine: Machine, total: Value, quad: Value, weights: Value) -> Value:
-    """The same for four weights and four unsigned bytes. Each pair of products must fit in 16 bits."""
+    """The same for four weights and four unsigned bytes.
+
+    Without VNNI, each pair of products must fit in 16 bits.
+    """
     lanes, parts = machine.pair_lanes, []
-    factors, type = quad.spread(lanes).reinterpreted(vector(4 * lanes, "i8")), vector(2 * lanes, "i16")
-    for some in _pieces(weights, 4 * lanes):
-        pairs = _x86(BYTE_INSTRUCTIONS[lanes], factors, some, type)
-        parts.append(_pair_sums(pairs, pairs.like(1)))
-    return total + _joined(parts)
+    factors = quad.spread(lanes).reinterpreted(vector(4 * lanes, "i8"))
+    for sums, some in zip(_pieces(total, lanes), _pieces(weights, 4 * lanes)):
+        if machine.has_vnni:
+            parts.append(_x86(f"avx512.vpdpbusd.{32 * lanes}", sums.type, sums, factors, some))
+        else:
+            pairs = _x86(BYTE_INSTRUCTIONS[lanes], vector(2 * lanes, "i16"), factors, some)
+            parts.append(sums + _pair_sums(pairs, pairs.like(1)))
+    return _joined(parts)
 
 
 def _pair_sums(a: Value, b: Value) -> Value:
-    return _x86(_PAIR_INSTRUCTIONS[a.lanes // 2], a, b, vector(a.lanes // 2, "i32"))
+    return _x86(_PAIR_INSTRUCTIONS[a.lanes // 2], vector(a.lanes // 2, "i32"), a, b)
 
 
-def _x86(instruction: str, a: Value, b: Value, type: str) -> Value:
-    call = f'llvm.call_intrinsic "llvm.x86.{instruction}"({a}, {b})'
-    return a.code.op(f"{call} : ({a.type}, {b.type}) -> {type}", type)
+def _x86(instruction: str, type: str, *operands: Value) -> Value:
+    call = f'llvm.call_intrinsic "llvm.x86.{instruction}"({joined(operands)})'
+    return operands[0].code.op(f"{call} : ({joined([x.type for x in operands])}) -> {type}", type)
 
 
 def _pieces(whole: Value, lanes: int) -> list[Value]:
