@@ -1,6 +1,6 @@
 from math import inf, nan
 
-from decompositions.row import Row, one
+from decompositions.row import Row, graph, one
 
 EDGES = [nan, inf, -inf, 0, -0.0, 1, -1, 0.5, -2.5, 3, 1e-20, 89.2, -3000, 3e9, -1e25, 3e38]
 BASES = [-2, -2, -2, 0, 0, -0.0, -1, -1, 1, nan, -inf, -inf, 2, 10, 0.5]
@@ -79,6 +79,13 @@ ROWS = [
     Row("one-hot", one("OneHot", "int64[N] x, int64 depth, float[2] VALUES"), declines="are integers"),
     Row("eye-like", one("EyeLike <k = 1>", "float16[N,M] x"), "rejected"),
     Row("eye-like", one("EyeLike", "float[2,3] x"), declines="static"),
+    Row(
+        "far-diagonal",
+        graph("float[N,M] x, int64 k", "y = Trilu(x, k); y_lower = Trilu <upper = 0> (x, k)"),
+        "wrong",
+        runs=[{"k": 2**63 - 1}, {"k": -(2**63)}, {"k": 1, "N": 1}, {"k": -1}, {"k": 0, "N": 0}],
+    ),
+    Row("far-diagonal", one("Trilu", "float[N,M] x, int64 K"), declines="is near"),
     Row(
         "empty-batch",
         one("MatMul", "int32[N,K,2,3] x, int32[1,2,3,2] W"),

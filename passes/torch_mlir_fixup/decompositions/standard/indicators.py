@@ -1,10 +1,11 @@
-"""Ops that mark positions: OneHot and EyeLike."""
+"""Ops that mark positions: OneHot, EyeLike and Trilu."""
 
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import arange
-from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
+from torch_mlir_fixup.facts.dims import MAX_SIZE
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX
 
 
@@ -19,3 +20,10 @@ def eye_like(x: Tensor, *, k: int, dtype: int = 0) -> Tensor:
     require(not x.is_static, "its sizes are static")
     is_on_it = arange(x.size(0))[:, None] + k == arange(x.size(1))
     return is_on_it.to(FROM_ONNX[dtype] if dtype else x.dtype)
+
+
+@decomposes("Trilu", because="torch-mlir adds `k` to the row, which can overflow")
+def far_diagonal(x: Tensor, k: Tensor | None = None, *, upper: int) -> Tensor:
+    may_be_far = k is not None and (k.constant is None or (k.constant > MAX_SIZE).any())
+    require(may_be_far, "its diagonal is near")
+    return op.Trilu(x, op.Min(k, tensor(MAX_SIZE, "si64")), upper=upper)
