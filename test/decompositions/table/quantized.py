@@ -35,7 +35,7 @@ ROWS = [
         "wrong",
         runs=[{"N": 9}, {"x": [0, 0]}, {"x": [-3, -1]}],
     ),
-    Row("mat-mul-integer", one("MatMulInteger", "uint8[N,2,300] x, uint8[300,2] W"), "wrong"),
+    Row("mat-mul-integer", one("MatMulInteger", "uint8[N,2,300] x, uint8[300,M] w"), "wrong"),
     Row(
         "q-linear-mat-mul",
         one("QLinearMatMul", f"{scaled('a', '2,3,4')}, {scaled('b', '2,4,2')}, {RESULT}", 1, WIDE),
