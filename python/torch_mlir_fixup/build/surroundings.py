@@ -10,6 +10,8 @@ from torch_mlir_fixup.analysis.findings import Findings
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.runtime.processors import Processor
 
+_KEEPING_ELEMENTS = ("onnx.Cast", "onnx.Identity", "onnx.Reshape")
+
 
 class Surroundings:
     def __init__(
@@ -48,6 +50,15 @@ class Surroundings:
             elif node.kind == "onnx.Gemm" and node.attrs.get("transB"):
                 found.add(node.operand(1))
         return found
+
+    def is_returned(self, value: Value) -> bool:
+        """Whether the function returns its elements, in whatever shape and type."""
+        for output in self._body.outputs:
+            while output is not value and output.producer and output.producer.kind in _KEEPING_ELEMENTS:
+                output = output.producer.operand(0)
+            if output is value:
+                return True
+        return False
 
     def learn(self, nodes: Iterable[Node]) -> None:
         for node in nodes:

@@ -276,6 +276,11 @@ ATTENTION = [
         declines="another op",
     ),
     Fast(
+        "fused-result",
+        graph(_HEADS, _SCORES + "y0 = Softmax(s); y1 = MatMul(y0, v)"),
+        runs=[*HEADS, {"B": 1, "L": 200, "S": 300}],
+    ),
+    Fast(
         "cache-kernel",
         graph(
             """float[B,L,256] x, float[B,2,P,32] k, float[B,2,P,32] v, int32[B] last, int32 total,

@@ -173,8 +173,9 @@ def _factors(product: Tensor) -> tuple[Transposed, Transposed]:
     """The queries and the keys, each with a row for one of them."""
     node = _source_of(product)
     kernel = as_launch(node).kernel
-    if not isinstance(kernel, MatrixProduct) or kernel.result_order != tuple(range(product.rank)):
+    if not isinstance(kernel, MatrixProduct) or kernel.ends_in_softmax:
         decline("it is no attention")
+    require(kernel.result_order == tuple(range(product.rank)), "it is no attention")
     *batch, depth, keys = kernel.right_order
     query = Transposed(Tensor(node.operand(0)), kernel.left_order)
     return query, Transposed(Tensor(node.operand(1)), (*batch, keys, depth))

@@ -12,7 +12,7 @@ from torch_mlir_fixup.backends.iree.kernels.windows import ChannelWindows
 from torch_mlir_fixup.build.conditions import decline, keep_error
 from torch_mlir_fixup.build.stretching import broadcast_shape
 from torch_mlir_fixup.build.tensors import Tensor
-from torch_mlir_fixup.build.tracing import op_name
+from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.iree_speed.launching import (
     launch,
@@ -109,6 +109,16 @@ def transposed_result(x: Tensor, *, perm: tuple[int, ...] = ()) -> Tensor:
     require(perm and perm[-1] == x.rank - 1, "it moves the columns")
     order = tuple(perm.index(axis) for axis in found.kernel.result_order)
     return launch(replace(found.kernel, result_order=order), found.operands, [x.size(axis) for axis in perm])
+
+
+@decomposes("Softmax", because="a kernel can weigh its rows while they are in the cache", name="fused-result")
+def softmax_of_result(x: Tensor, *, axis: int) -> Tensor:
+    found = launched_alone(x)
+    if not found or not isinstance(found.kernel, MatrixProduct) or found.kernel.ends_in_softmax:
+        decline("no product gives its operand")
+    require(axis % x.rank == x.rank - 1, "it is not along the rows")
+    require(current().around.is_returned(current().node.results[0]), "the kernel for attention may take it")
+    return launch(replace(found.kernel, ends_in_softmax=True), found.operands, x.shape)
 
 
 @decomposes("Add", because="a kernel can add while it holds its sums", name="fused-result")

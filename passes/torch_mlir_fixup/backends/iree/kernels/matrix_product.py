@@ -11,13 +11,16 @@ from torch_mlir_fixup.backends.iree.kernels.code import (
     Code,
     Value,
     ceil_div,
+    maximum,
     minimum,
     select,
 )
 from torch_mlir_fixup.backends.iree.kernels.kernel import Plan, Shape
+from torch_mlir_fixup.backends.iree.kernels.reductions import Softmax
 from torch_mlir_fixup.backends.iree.kernels.staged_product import Corner, StagedProduct
 
 _TILES_IN_A_TASK = 32
+_TILES_OF_WHOLE_ROWS = 12
 _PANELS_IN_A_TASK = 8
 # For fewer rows, a panel is not worth staging.
 _FEWEST_STAGED_ROWS = 4
@@ -35,10 +38,18 @@ class MatrixProduct(StagedProduct):
     left_order: tuple[int, ...]
     right_order: tuple[int, ...]
     result_order: tuple[int, ...]
+    # A task then takes whole rows, and turns them into their softmax while they are in the cache.
+    ends_in_softmax: bool = False
 
     @property
     def _has_rows_of_columns(self) -> bool:
         return self.right_order[-1] == len(self.right_order) - 1
+
+    def _block(self, columns: Value) -> tuple[int, Value | int]:
+        """The rows and the columns of one task."""
+        if self.ends_in_softmax:
+            return self.machine.rows * _TILES_OF_WHOLE_ROWS, maximum(columns, 1)
+        return self.machine.rows * _TILES_IN_A_TASK, self.machine.width * _PANELS_IN_A_TASK
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         orders = self.left_order, self.right_order, self.result_order
@@ -48,9 +59,9 @@ class MatrixProduct(StagedProduct):
             for shape, order in zip(shapes, orders)
         )
         *batch, rows, columns = result
-        blocks = ceil_div(rows, self.machine.rows * _TILES_IN_A_TASK)
+        block_rows, block_columns = self._block(columns)
         return Plan(
-            tasks=count_of(batch, code) * blocks * ceil_div(columns, self.machine.width * _PANELS_IN_A_TASK),
+            tasks=count_of(batch, code) * ceil_div(rows, block_rows) * ceil_div(columns, block_columns),
             rows=rows,
             columns=columns,
             depth=minimum(left[-1], right[-2]),
@@ -66,7 +77,7 @@ class MatrixProduct(StagedProduct):
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         machine = self.machine
-        block_rows, block_columns = machine.rows * _TILES_IN_A_TASK, machine.width * _PANELS_IN_A_TASK
+        block_rows, block_columns = self._block(plan.columns)
         blocks, shares = ceil_div(plan.rows, block_rows), ceil_div(plan.columns, block_columns)
         first_column, first_row = task % shares * block_columns, task // shares % blocks * block_rows
         end_column = minimum(first_column + block_columns, plan.columns)
@@ -82,6 +93,10 @@ class MatrixProduct(StagedProduct):
                 left, result = corner.left + row * plan.row_step, corner.result + row * plan.result_step
                 one_row = self._by_rows if self._has_rows_of_columns else self._by_columns
                 one_row(code, plan, buffers, Corner(left, corner.right, result), first_column, end_column)
+        if self.ends_in_softmax:
+            for row in code.range(first_row, end_row):
+                start = corner.result + row * plan.result_step
+                Softmax(machine, 1).one_row(code, [buffers[-1], buffers[-1]], start, plan.columns)
 
     def stage(
         self,

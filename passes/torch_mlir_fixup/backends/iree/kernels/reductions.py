@@ -72,9 +72,9 @@ class RowSums(_AlongRows):
 class Softmax(_AlongRows):
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         for row in self.rows(code, task, plan):
-            self._row(code, buffers, row * plan.length, plan.length)
+            self.one_row(code, buffers, row * plan.length, plan.length)
 
-    def _row(self, code: Code, buffers: list[Buffer], start: Value, length: Value) -> None:
+    def one_row(self, code: Code, buffers: list[Buffer], start: Value, length: Value) -> None:
         (source, result), width = buffers, self.machine.width
 
         def items(at: Value) -> Value:
@@ -120,9 +120,9 @@ class Standardize(_AlongRows):
             distance = select(code.first_lanes(length - at, width), items(at) - mean, 0)
             return distance * distance
 
-        factor = 1 / (self.sum_of(code, length, squares) / count + self.epsilon).apply("sqrt")
+        spread = (self.sum_of(code, length, squares) / count + self.epsilon).apply("sqrt")
         for at in code.range(0, length, width):
-            scaled = (items(at) - mean) * factor * scale.load_some(at, width, length - at)
+            scaled = (items(at) - mean) / spread * scale.load_some(at, width, length - at)
             if bias:
                 scaled = scaled + bias[0].load_some(at, width, length - at)
             result.store_some(start + at, scaled, length - at)
