@@ -12,6 +12,7 @@ from iree.runtime._binding import create_hal_driver
 
 from torch_mlir_fixup.errors import FixupError, RunError, UpstreamChanged
 from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.limits import POOLED_BUFFERS, POOLED_BYTES
 from torch_mlir_fixup.runtime.buffers import Arguments
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
 
@@ -20,6 +21,8 @@ _STATUSES = (RuntimeError, ValueError, IndexError)
 _STATUS = re.compile(r"(?s)\b[A-Z_]{5,}; (.*?)(?:; while invoking|;? *\n|$)")
 # The number of threads is a flag of the whole process.
 _FLAGS_LOCK = threading.Lock()
+# The system clears each page of a new buffer, which can take a third of a call. The pool keeps freed ones.
+_POOL = f"caching:*=*;{POOLED_BYTES};{POOLED_BUFFERS}"
 
 
 class Module:
@@ -57,6 +60,7 @@ class Module:
         self.threads = threads if self.description.gains_from_threads or insists else 1
         self._scope = self.description.parameter_scope or scope
         self._parameters = parameters
+        self._last_shapes: list[tuple[int, ...]] = []
         if self.description.parameter_scope and not parameters:
             raise FixupError(
                 f"cannot load {self._name}: its weights are in an archive; give it as `parameters`"
@@ -78,6 +82,11 @@ class Module:
 
     def call(self, arrays: list[Array]) -> list[Array]:
         with self._lock:
+            shapes = [array.shape for array in arrays]
+            if shapes != self._last_shapes:
+                # The pool reuses a buffer only for exactly its size.
+                self._device.allocator.trim()
+            self._last_shapes = shapes
             arguments, returned = Arguments(self._device, arrays), rt.VmVariantList(1)
             try:
                 self._context.invoke(self._function, arguments.list, returned)
@@ -116,11 +125,11 @@ def _description(function: Any) -> Description:
 
 def _new_device(threads: int) -> Any:
     if threads == 1:
-        return create_hal_driver("local-sync").create_default_device()
+        return create_hal_driver("local-sync").create_default_device(allocators=[_POOL])
     with _FLAGS_LOCK:
         rt.flags.parse_flags(f"--task_topology_group_count={threads}")
         try:
-            return create_hal_driver("local-task").create_default_device()
+            return create_hal_driver("local-task").create_default_device(allocators=[_POOL])
         finally:
             rt.flags.parse_flags("--task_topology_group_count=0")
 
