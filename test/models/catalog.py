@@ -104,7 +104,7 @@ TEN = [
     Model("minilm", "MiniLM", sentences),
     Model("minilm_int8", "MiniLM, int8", sentences, QUANTISED),
     Model("distilgpt2", "distilgpt2", prompt_and_steps, timed=_PHASES),
-    Model("smollm2_int4", "SmolLM2, int4", prompt_and_steps, QUANTISED, _PHASES),
+    Model("smollm2_int4", "SmolLM2, int4", prompt_and_steps, timed=_PHASES),
     Model("whisper_encoder", "Whisper encoder", tensors(_SPEECH)),
     Model("whisper_encoder_half", "Whisper encoder, float16", tensors(_SPEECH), HALF),
     Model("whisper_decoder", "Whisper decoder", partial(both_branches, 1500, 384)),

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -13,9 +14,14 @@ OTHER_MACHINES = {
 
 
 def original(model):
+    """It keeps activations in float32, as we do. At `accuracy_level=4` it can be off by a quarter."""
+    proto = onnx.load(model.path)
+    for attribute in (attribute for node in proto.graph.node for attribute in node.attribute):
+        if attribute.name == "accuracy_level":
+            attribute.i = 1
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.path, options)
+    return onnxruntime.InferenceSession(proto.SerializeToString(), options)
 
 
 def assert_close(got, want, error):
