@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import arange, maximum, number
+from torch_mlir_fixup.build.arrays import arange, maximum, minimum, number
 from torch_mlir_fixup.build.conditions import as_declared, keep_error
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX
+
+# A buffer may be allocated before a check fails, so its size must never wrap.
+_LONGEST = 2**30
 
 
 @decomposes("MelWeightMatrix", because="torch-mlir cannot lower it with some operands constant")
@@ -20,7 +23,9 @@ def mel_weight_matrix(
 ) -> Tensor:
     require(lower.dtype == "f32", "onnxruntime takes its edges only as float32")
     keep_error(number(bands) >= 0, "its number of bands must not be negative")
-    count, bins = maximum(number(bands), 0), maximum(number(length), 0) // 2 + 1
+    keep_error((number(bands) <= _LONGEST) & (number(length) <= _LONGEST), "its sizes are out of range")
+    count, samples = (minimum(maximum(number(size), 0), _LONGEST) for size in (bands, length))
+    bins = samples // 2 + 1
     for edge in (lower, upper):
         place = op.Floor(tensor(number(length) + 1, "f32") * edge.reshape() / tensor(number(rate), "f32"))
         keep_error((place >= 0) & (place < tensor(bins, "f32")), "its edges must lie within the spectrum")
