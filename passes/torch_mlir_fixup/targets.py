@@ -15,9 +15,8 @@ Form = Literal["repaired", "torch", "linalg", "tosa", "stablehlo"]
 _TENSOR_DIALECTS = ("tosa", "stablehlo")
 _ADVICE = frozenset({"whole-workloads", "name-register-risk"})
 _FLAGS_OF_IREE = frozenset({"bounded-sizes", "keep-buffers", "keep-float64", "keep-checks"})
-_FOR_IREE = (
-    _ADVICE | _FLAGS_OF_IREE | {"require-elements", "repeated-conditions", "computed-fills", "picked-sizes"}
-)
+_REWRITES = {"require-elements", "repeated-conditions", "computed-fills", "picked-sizes", "fewer-waits"}
+_FOR_IREE = _ADVICE | _FLAGS_OF_IREE | _REWRITES
 
 
 @dataclass(frozen=True)

@@ -127,3 +127,40 @@ def test_operands_that_only_a_run_tells():
     for node, failure, error in zip(bad, failures, errors):
         assert (isinstance(error, str), f"'{node}'" in failure) == (True, True), failure
     assert_same(result, wanted)
+
+
+def test_rows_that_are_repeated_by_counts_from_data():
+    model = parse("""m (float[N,2] x, int64[K] counts) => (y)
+        <int64[1] one = {1}, int64[1] two = {2}, int64[2] rows = {-1, 2}, bool go = {1}> {
+        length = Shape(counts) ones = ConstantOfShape <value = int64[1] {1}> (length)
+        [cut] pieces = SplitToSequence(x, ones) times = SplitToSequence(counts, ones)
+        trips = Size(counts) empty = SequenceEmpty()
+        all = Loop(trips, go, empty) <body = b (int64 i, bool c, seq(float[?,2]) s) => (bool d, t) {
+            piece = SequenceAt(pieces, i) count = SequenceAt(times, i)
+            sizes = Concat <axis = 0> (one, count, two) [repeat] wide = Expand(piece, sizes)
+            flat = Reshape(wide, rows) t = SequenceInsert(s, flat) d = Identity(c)}>
+        y = ConcatFromSequence <axis = 0> (all)}""")
+    valid = [[floats(len(counts), 2), np.array(counts)] for counts in ([1], [2, 0, 3], [1] * 9)]
+    bad = [("cut", [1, 1]), *(("repeat", [count]) for count in (-1, -(2**63), 2**62, 2**63 - 1))]
+    results = in_a_module(model, [[floats(1, 2), np.array(counts)] for _, counts in bad] + valid)
+    for (node, _), failure in zip(bad, results):
+        assert f"'{node}'" in failure
+    for (x, counts), [repeated] in zip(valid, results[len(bad) :], strict=True):
+        np.testing.assert_array_equal(repeated, np.repeat(x, counts, axis=0))
+
+
+def test_sizes_that_would_crash_a_kernel():
+    model = parse(
+        """m (int32[1,1,H,W] image, int64 bands) => (big, weights)
+        <float[4] area = {0.4, 0.6, 0.6, 0.8}, int64[2] sizes = {3, 3}, int64 length = {16},
+        int64 rate = {8192}, float low = {0}, float high = {4000}> {
+        big = Resize <axes = [2, 3], mode = "linear", coordinate_transformation_mode = "tf_crop_and_resize">
+            (image, area, "", sizes)
+        weights = MelWeightMatrix(bands, length, rate, low, high)}""",
+        22,
+    )
+    valid = {"image": np.arange(16, dtype=np.int32).reshape(1, 1, 4, 4), "bands": np.array(3)}
+    bad = {"big": {"image": np.ones((1, 1, 4, 0), np.int32)}, "weights": {"bands": np.array(2**63 - 1)}}
+    *failures, result = in_a_module(model, [valid | change for change in bad.values()] + [valid])
+    assert [f"'{node}'" in failure for node, failure in zip(bad, failures)] == [True, True], failures
+    assert_same(result, run_ort(model, [valid])[0])

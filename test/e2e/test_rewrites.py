@@ -279,3 +279,8 @@ def test_a_recurrent_layer_of_no_steps_forgets_its_first_state(skip):
     feeds = [{"x": floats(steps, 2, 1), "h": floats(1, 2, 1)} for steps in (0, 1, 3)]
     wanted = assert_repaired_equals_original(model, feeds, skip=skip)
     assert not wanted[0][1].any()
+
+
+def test_an_if_that_picks_a_flag():
+    arms = if_("y", "c", "y_a = Identity(p)", "y_b = Constant <value = bool {0}> ()")
+    check(f"m (bool[1] c, bool p) => (bool y) {{{arms}}}", feeds(c=[[True], [False]], p=FLAGS))

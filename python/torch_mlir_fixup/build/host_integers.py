@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.facts.dims import Dim, Expr, Symbol, bounds, of_symbol, unknown
+from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim, Expr, Symbol, bounds, of_symbol, unknown
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.facts.values import Scalar, Shape, single_integer
 from torch_mlir_fixup.ir.graph import Value
@@ -23,6 +23,7 @@ class HostIntegers:
     def __init__(self, outer: HostIntegers | None = None) -> None:
         self._made: ChainMap[Dim, Value] = outer._made.new_child() if outer else ChainMap()
         self._axes: ChainMap[Dim, tuple[Value, int]] = outer._axes.new_child() if outer else ChainMap()
+        self._elements: dict[Dim, tuple[Value, int]] = {}
 
     def learn(self, values: Iterable[Value]) -> None:
         for value in values:
@@ -32,6 +33,9 @@ class HostIntegers:
                 for axis, dim in enumerate(value.tensor.shape or ()):
                     if isinstance(dim, Expr) and dim not in self._axes:
                         self._axes[dim] = value, axis
+                if value.tensor.dtype == "si64" and value.tensor.rank in (0, 1):
+                    for index, item in enumerate(value.tensor.integers or ()):
+                        self._elements.setdefault(item, (value, index))
 
     def sizes_of(self, tensor: Value) -> Shape:
         """New names for its dynamic sizes. A size may be at hand although its factors are not."""
@@ -56,6 +60,19 @@ class HostIntegers:
             if tensor.tensor.rank:
                 tensor = build.torch("aten.select.int", TensorType(tensor.tensor.dtype, ()), tensor, 0, index)
             self._made[dim] = build.torch("aten.item", INT, tensor)
+
+    def read_if_confined(self, build: Builder, check: Expr) -> None:
+        """Read the element that a check keeps between 0 and a size. On any other, our sums might wrap."""
+        both = check.symbol.args if check.symbol and check.symbol.kind == "min" else ()
+        tests = [test.symbol for test in both if isinstance(test, Expr)]
+        distances = [test.args[0] for test in tests if test and test.kind == "non_negative"]
+        if len(distances) != 2:
+            return
+        limit = distances[0] + distances[1]
+        if isinstance(limit, int) and 0 <= limit <= MAX_SIZE:
+            for item in distances:
+                if item in self._elements:
+                    self.read(build, item, *self._elements[item])
 
     def scalar(self, build: Builder, tensor: Value, anew: bool = False) -> Dim:
         """What an integer tensor of rank 0 holds. `anew` gives it a name that no sum takes apart."""

@@ -75,12 +75,22 @@ def opaque_flag(build: Builder, condition: Value) -> Value:
     return build.torch("aten.logical_not", _FLAG, number)
 
 
+def negation_behind_opaque_flag(node: Node) -> Value | None:
+    """If the node reads an `opaque_flag` back, the negation of that flag's condition."""
+    ops = (*_OPAQUE, "torch.prim.NumToTensor.Scalar", "torch.aten.Int.bool")
+    return _behind(node.results[0], ops) if node.results else None
+
+
 def _is_opaque(value: Value) -> bool:
-    for op in _OPAQUE:
+    return _behind(value, _OPAQUE) is not None
+
+
+def _behind(value: Value, ops: tuple[str, ...]) -> Value | None:
+    for op in ops:
         if not value.producer or value.producer.op != op:
-            return False
+            return None
         value = value.producer.operand(0)
-    return True
+    return value
 
 
 def put_scalars_last(loop: LoopView) -> bool:

@@ -8,10 +8,11 @@ from torch_mlir import ir
 
 from torch_mlir_fixup.backends.iree.kernels.kernel import Kernel, Launches, TensorForm
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.loop_forms import negation_behind_opaque_flag
 from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite
 from torch_mlir_fixup.ir.graph import Node, Program, Value
 from torch_mlir_fixup.ir.launches import KIND, as_launch
-from torch_mlir_fixup.ir.types import INT, OtherType, TensorType
+from torch_mlir_fixup.ir.types import BOOL, INT, OtherType, TensorType
 
 
 def call_kernels(program: Program, apart: Collection[str]) -> str:
@@ -23,6 +24,8 @@ def call_kernels(program: Program, apart: Collection[str]) -> str:
         build = Builder(nodes, node, 0)
         if node.kind == KIND:
             return [_call(build, node, launches)]
+        if negation := negation_behind_opaque_flag(node):
+            return [build.negated(_opaque_on_the_host(build, negation, launches))]
         if node.name in apart and not node.blocks and any(map(_may_be_fused, node.results)):
             return [
                 _behind_a_barrier(build, value, launches) if _may_be_fused(value) else value
@@ -82,6 +85,13 @@ def _may_be_fused(value: Value) -> bool:
 
 def _behind_a_barrier(build: Builder, value: Value, launches: Launches) -> Value:
     return _result_of(build, launches.barrier(form_of(value.type)), [_as_builtin(build, value)], value)
+
+
+def _opaque_on_the_host(build: Builder, flag: Value, launches: Launches) -> Value:
+    """As a tensor, the flag would cost a kernel and a wait."""
+    given, hidden = _convert(build, "torch_c.to_i1", flag, "i1"), Value(OtherType("i1"))
+    build.add("util.call", [given], [hidden], callee=ir.FlatSymbolRefAttr.get(launches.opaque_flag()))
+    return build.add("torch_c.from_i1", [hidden], [Value(BOOL)]).results[0]
 
 
 def _result_of(build: Builder, function: str, arguments: list[Value], like: Value) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from torch_mlir_fixup.build.conditions import check_data, keep_error, refuse
 from torch_mlir_fixup.build.tensors import Tensor, is_never_negative, op, product
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions.framework.registry import guards
-from torch_mlir_fixup.facts.dims import MAX_SIZE, Expr, bounds
+from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim, Expr, bounds
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
 
 _NAME = "size-checks"
@@ -68,6 +69,13 @@ def expansion(x: Tensor, counts: Tensor) -> None:
             keep_error((count == size) | (count == 1), "its operands do not broadcast")
 
 
+@guards("Tile", "Expand", name=_NAME)
+def repeats(_: Tensor, counts: Tensor) -> None:
+    if not _come_from_data(counts):
+        for count in numbers(counts):
+            keep_error(count >= 0, "its sizes must not be negative")
+
+
 @guards("Expand", "Tile", "Pad", "CenterCropPad", name=_NAME)
 def sizes_from_data(x: Tensor, amounts: Tensor, *_: Tensor | None, **__: Any) -> list[Tensor]:
     return [x, _sane(amounts)]
@@ -78,20 +86,33 @@ def shape_from_data(sizes: Tensor, **_: Any) -> list[Tensor]:
     return [_sane(sizes)]
 
 
+def _come_from_data(amounts: Tensor) -> bool:
+    items = amounts.value.tensor.integers or []
+    return any(isinstance(item, Expr) and item.symbol and bounds(item)[1] == INT64_MAX for item in items)
+
+
 def _sane(amounts: Tensor) -> Tensor:
     """A buffer may be allocated before a check fails, so its size must never wrap."""
-    items = amounts.value.tensor.integers or []
-    if not any(isinstance(item, Expr) and item.symbol and bounds(item)[1] == INT64_MAX for item in items):
+    if not _come_from_data(amounts):
         return amounts
-    is_pad = op_name() == "Pad"
-    factors = op.Max(abs(amounts.to("f32")), 1)
-    if is_pad:
-        factors = op.Max(factors[: len(items) // 2], factors[len(items) // 2 :])
-    is_sane = factors.reduce("Prod") <= MAX_SIZE
-    if not is_pad:
-        is_sane = is_sane & (amounts.min() >= 0)
+    items, is_pad = amounts.value.tensor.integers or [], op_name() == "Pad"
+    is_sane = _pads_fit(amounts, len(items) // 2) if is_pad else _sizes_fit(amounts, items)
     keep_error(is_sane, "its sizes are out of range")
     return op.Where(is_sane, amounts, 0 if is_pad else 1)
+
+
+def _pads_fit(pads: Tensor, axes: int) -> Tensor:
+    factors = op.Max(abs(pads.to("f32")), 1)
+    return op.Max(factors[:axes], factors[axes:]).reduce("Prod") <= MAX_SIZE
+
+
+def _sizes_fit(sizes: Tensor, items: Sequence[Dim]) -> Tensor:
+    fixed = [item for item in items if isinstance(item, int) and item > 0]
+    if len(fixed) == len(items) - 1:
+        # In integers, the host can test it.
+        [size] = (sizes[index] for index, item in enumerate(items) if not isinstance(item, int))
+        return (size >= 0) & (size <= MAX_SIZE // math.prod(fixed))
+    return (op.Max(sizes.to("f32"), 1).reduce("Prod") <= MAX_SIZE) & (sizes.min() >= 0)
 
 
 @guards("TopK", name=_NAME)
@@ -125,9 +146,9 @@ def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | 
     if sizes is not None:
         for size in numbers(sizes):
             keep_error((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")
-        if not attrs.get("axes") and attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch":
-            for own, size in zip(x.shape, numbers(sizes)):
-                keep_error((own > 0) | (size <= 0), "an empty axis cannot grow")
+        if attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch":
+            for axis, size in zip(attrs.get("axes") or range(x.rank), numbers(sizes)):
+                keep_error((x.size(axis) > 0) | (size <= 0), "an empty axis cannot grow")
 
 
 @guards("Col2Im", name=_NAME)

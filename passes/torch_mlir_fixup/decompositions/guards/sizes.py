@@ -183,8 +183,3 @@ def tuples(data: Tensor, indices: Tensor, updates: Tensor | None, *, batch_dims:
     if updates is not None and (length := indices.static_size(-1)) is not None:
         wanted = indices.shape[:-1] + data.shape[length:]
         keep_error(_equal(updates.shape, wanted), "it needs an update for each index")
-
-
-@guards("Tile", "Expand", name=_NAME)
-def repeats(_: Tensor, counts: Tensor) -> None:
-    keep_error(_all(count >= 0 for count in numbers(counts)), "its sizes must not be negative")

@@ -75,6 +75,7 @@ _TABLE = [
     Stage("convert", "gather-checks", "Read all checks of data at once", (), True, has_flag=False),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
     Stage("convert", "check-inputs", "Check the sizes that must not be 0", (), True, has_flag=False),
+    Stage("workarounds.iree", "fewer-waits", "Let the host read several conditions at once", (), True),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
     Stage("workarounds.iree", "keep-buffers", "Name the flag against early frees", has_flag=False),
@@ -138,8 +139,8 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """repeated-conditions computed-fills picked-sizes gather-checks host-sizes check-inputs bounded-sizes
-    whole-workloads keep-buffers name-register-risk keep-float64 keep-checks name-unsupported
+    """repeated-conditions computed-fills picked-sizes gather-checks host-sizes check-inputs fewer-waits
+    bounded-sizes whole-workloads keep-buffers name-register-risk keep-float64 keep-checks name-unsupported
     report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)

@@ -17,6 +17,7 @@ Shape = list[Value]
 Plan = SimpleNamespace
 # With this, IREE neither tiles nor vectorises the function.
 _AS_IT_IS = "#iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
+_OPAQUE_FLAG = "fixup.opaque_flag"
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,14 @@ class Launches:
             )
             self._texts.append(f"util.func private @{name}({given}: {form}) -> {form} {{\n{code.text()}\n}}")
         return self._functions[form]
+
+    def opaque_flag(self) -> str:
+        """A function that returns its `i1`, and through which nothing folds."""
+        if _OPAQUE_FLAG not in self._functions:
+            self._functions[_OPAQUE_FLAG] = _OPAQUE_FLAG
+            body = "%hidden = util.optimization_barrier %flag : i1\nutil.return %hidden : i1"
+            self._texts.append(f"util.func private @{_OPAQUE_FLAG}(%flag: i1) -> i1 {{\n{body}\n}}")
+        return _OPAQUE_FLAG
 
     def _launch(
         self, name: str, kernel: Kernel, operands: Sequence[TensorForm], results: Sequence[TensorForm]

@@ -200,7 +200,11 @@ class _Lowering:
         if split and split.tensor.dtype != "si64":
             split = build.onnx("Cast", split, to=TO_ONNX["si64"])
         if split and split.tensor.shape:
-            adds_up = build.onnx("Equal", build.reduce("ReduceSum", split, [0]), build.size(source, axis))
+            if (fill := split.tensor.fill) is None:
+                total = build.reduce("ReduceSum", split, [0])
+            else:
+                total = build.onnx("Mul", build.size(split, 0), [fill])
+            adds_up = build.onnx("Equal", total, build.size(source, axis))
             if single_integer(adds_up.fact) != 1:
                 self._unit.check(build, node, adds_up, "its sizes must add up to the size of the axis")
         fact = node.results[0].fact

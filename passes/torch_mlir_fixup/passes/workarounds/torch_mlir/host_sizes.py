@@ -62,17 +62,20 @@ def _has_dynamic_sizes(body: Block) -> bool:
 
 
 class _Uses(NamedTuple):
-    """The operands of Concats, and the sizes that Ifs test."""
+    """The operands of Concats, the sizes that Ifs test, and the conditions of checks."""
 
     pasted: set[Value]
     tested: set[Value]
+    checked: set[Value]
 
 
 def _uses(body: Block) -> _Uses:
-    uses = _Uses(set(), set())
+    uses = _Uses(set(), set(), set())
     for node in reversed(list(body.walk())):
         if node.kind == "onnx.Concat":
             uses.pasted.update(node.reads())
+        if node.op == ASSERT:
+            uses.checked.add(node.operand(0))
         if node.op == "torch.prim.If":
             uses.tested.add(node.operand(0))
         is_tested = not uses.tested.isdisjoint(node.results) and not node.blocks
@@ -129,6 +132,10 @@ class _Rewriter:
         is_tested = node.results[0] in self._uses.tested
         if node.op == "torch.aten.Bool.Tensor" and not is_tested:
             truth = single_integer(node.operand(0).fact)
+            # The host waits for a check anyway. Once it has read the number, what follows needs no kernel.
+            is_read = self._unit.target.format == "vmfb" and node.results[0] in self._uses.checked
+            if isinstance(truth, Expr) and is_read:
+                self._integers.read_if_confined(build, truth)
             if isinstance(truth, Expr) and bounds(truth)[0] >= 0 and self._integers.knows(truth):
                 return build.torch("aten.gt.int", BOOL, self._integers.make(build, truth), 0)
         result = node.results[0].tensor
