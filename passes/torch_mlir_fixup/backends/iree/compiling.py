@@ -35,6 +35,7 @@ _SKIPPED_WORK = (
 _CANNOT_SPLIT = "failed to resolve workgroup count hint"
 # IREE rejects the wheel's TOSA syntax.
 _TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
+_LISTING = "listing.mlir"
 # Only the generic form of every op parses again. The listing needs no weights, and
 # the module no path of a temporary file.
 _LISTING_FLAGS = [
@@ -68,7 +69,7 @@ def compile_module(
     source, compiled = folder / "model.mlir", folder / "model.vmfb"
     _write(_without_tosa(module) if form == "tosa" else module.operation, additions or Additions(), source)
     try:
-        is_sound = _compile(source, compiled, flags)
+        _compile(source, compiled, flags)
         is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
     except NativeFailure as failure:
         if _CANNOT_SPLIT not in str(failure) or WHOLE_WORKLOADS in flags or not processor_of(flags):
@@ -77,12 +78,14 @@ def compile_module(
     may_skip_work = is_split_wrongly and not processor_of(flags)
     if is_split_wrongly and not may_skip_work and WHOLE_WORKLOADS not in flags:
         flags = [*flags, WHOLE_WORKLOADS]
-        is_sound = _compile(source, compiled, flags)
+        _compile(source, compiled, flags)
+    is_sound = not loses_a_value(folder / _LISTING)
     if not is_sound:
         vm_code = folder / "vm.mlirbc"
         run_iree_compile([*flags, "--compile-to=vm", "--emit-mlir-bytecode", source, "-o", vm_code])
         protect_registers(vm_code)
-        is_sound = _to_flatbuffer(vm_code, compiled, [*flags, "--compile-from=vm"])
+        _to_flatbuffer(vm_code, compiled, [*flags, "--compile-from=vm"])
+        is_sound = not loses_a_value(folder / _LISTING)
     source.unlink()
     return Flatbuffer(compiled, [_SKIPPED_WORK] * may_skip_work + [_OVERWRITTEN_REGISTER] * (not is_sound))
 
@@ -98,16 +101,14 @@ def _write(op: Any, additions: Additions, path: Path) -> None:
         file.writelines([memoryview(text)[:end], b"\n", additions.kernels.encode(), memoryview(text)[end:]])
 
 
-def _compile(source: Path, target: Path, flags: Sequence[str]) -> bool:
+def _compile(source: Path, target: Path, flags: Sequence[str]) -> None:
     """Leaves the source of each dispatch beside the target."""
     dumps = target.with_name("dispatches")
     shutil.rmtree(dumps, ignore_errors=True)
     own = [flag.partition("=")[2] for flag in flags if flag.startswith(dispatches.DUMP_FLAG)]
     others = [flag for flag in flags if not flag.startswith(dispatches.DUMP_FLAG)]
     try:
-        is_sound = _to_flatbuffer(
-            source, target, [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"]
-        )
+        _to_flatbuffer(source, target, [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"])
     except NativeFailure as failure:
         raise dispatches.blamed(failure, dumps) from None
     finally:
@@ -115,16 +116,14 @@ def _compile(source: Path, target: Path, flags: Sequence[str]) -> bool:
         for folder in own if dumps.exists() else ():
             shutil.copytree(dumps, folder, dirs_exist_ok=True)
     dispatches.check_limits(dumps)
-    return is_sound
 
 
-def _to_flatbuffer(source: Path, target: Path, flags: Sequence[str]) -> bool:
-    """Returns whether IREE has kept every value in its register."""
-    listing = target.with_name("listing.mlir")
+def _to_flatbuffer(source: Path, target: Path, flags: Sequence[str]) -> None:
+    """Leaves the VM code beside the target."""
+    listing = target.with_name(_LISTING)
     run_iree_compile(
         [*flags, f"--iree-vm-bytecode-source-listing={listing}", *_LISTING_FLAGS, source, "-o", target]
     )
-    return not loses_a_value(listing)
 
 
 def _attach(description: Description, op: Any) -> None:
