@@ -41,7 +41,7 @@ WEIGHT_LAYOUT = _set("iree_speed", "weights", _FOR_A_CPU)
 SPEED = _set(
     "iree_speed",
     """layouts quantized grouped_attention attention products convolutions pools recurrent ranking rows
-    copies""",
+    boxes copies""",
     _FOR_A_CPU,
 )
 

@@ -39,6 +39,7 @@ IN_A_LOOP = f"""({BOXES}, {OPTIONS}, int64 n) => (int64[?,3] y) <int64[0,3] none
         kept = NonMaxSuppression(boxes, lower, most, overlap, threshold)
         more = Concat <axis = 0> (found, kept) }}> }}"""
 MAP = "float[N,3,H,W] x, float[K,4] boxes, int64[K] images"
+WIDE_MAP = MAP.replace("N,3", "N,35")
 REGIONS = [regions(count) for count in (12, 1, 0)]
 BINS = "output_height = 2, output_width = 3, spatial_scale = 0.5"
 
@@ -58,6 +59,10 @@ ROWS = [
     Row("roi-align", one(f"RoiAlign <{BINS}>", MAP), runs=REGIONS),
     Row("roi-align", one(f'RoiAlign <{BINS}, mode = "max">', MAP), opset=10, runs=REGIONS),
     Row("roi-align", one(f'RoiAlign <{BINS}, mode = "max", sampling_ratio = 3>', MAP), runs=REGIONS),
+    Row("bins-kernel", one(f"RoiAlign <{BINS}, sampling_ratio = 2>", WIDE_MAP), runs=REGIONS, for_iree=True),
+    Row("bins-kernel", one(f"RoiAlign <{BINS}>", WIDE_MAP), runs=REGIONS, for_iree=True),
+    Row("bins-kernel", one(f"RoiAlign <{BINS}>", MAP), opset=10, runs=REGIONS, for_iree=True),
+    Row("bins-kernel", one('RoiAlign <mode = "max">', MAP), declines="no mean", for_iree=True),
     Row(
         "max-roi-pool",
         one("MaxRoiPool <pooled_shape = [2, 2]>", "float[2,2,6,7] x, float[2,5] boxes"),
