@@ -10,8 +10,8 @@ from fuzz_values.kinds import SUMMING
 
 _ORDERING = """ArgMax ArgMin DynamicQuantizeLinear GlobalMaxPool Hardmax MaxPool MaxRoiPool NonMaxSuppression
     ReduceMax ReduceMin TopK Unique"""
-_SPREADING = """DFT DeformConv GRU GridSample LRN LSTM LogSoftmax RNN Resize RoiAlign STFT
-    SoftmaxCrossEntropyLoss"""
+_SPREADING = """DFT DeformConv GRU GridSample LRN LSTM LinearAttention LogSoftmax RNN Resize RoiAlign
+    STFT SoftmaxCrossEntropyLoss"""
 _TO_INTEGERS = "Cast CastLike OneHot Pow Shrink QuantizeLinear DynamicQuantizeLinear"
 # How onnxruntime words its refusal of what the spec defines.
 _LACKING = (
@@ -60,7 +60,9 @@ def _is_overlooked(case, wanted):
         return case.operands[0].shape[-1] % 2 == 1
     if case.op == "NonMaxSuppression":
         return any(x is not None and x.size != 1 for x in case.operands[2:])
-    checks_indices = case.op in ("ArgMax", "ArgMin", "CumSum") or case.op.startswith(("Gather", "Scatter"))
+    if case.op == "Squeeze" and len(case.operands) == 2:
+        return len(set(case.operands[1] % case.operands[0].ndim)) < case.operands[1].size
+    checks_indices = case.op.startswith(("Arg", "Cum", "Gather", "Scatter"))
     return checks_indices and not any(y.size for y in wanted)
 
 
@@ -71,6 +73,8 @@ def _known_value(case, difference):
     is_ordering = case.op in _ORDERING.split() or case.attrs.get("reduction") in (b"max", b"min")
     if has_nan and (is_ordering or (case.op == "Sign" and arrays[0].dtype == np.float16)):
         return "NaN in an op that orders elements"
+    # Its state can overflow from finite operands.
+    has_non_finite |= case.op == "LinearAttention" and NON_FINITE in difference
     if has_non_finite and (
         case.op in _SPREADING.split() or (case.op in SUMMING and NON_FINITE in difference)
     ):

@@ -195,6 +195,16 @@ def rotation(
         check_data(positions >= 0, "an index is out of range")
 
 
+@guards("CausalConvWithState", name=_NAME)
+def causal_sequence(x: Tensor, *_: Tensor | None, **__: Any) -> None:
+    keep_error(x.size(-1) > 0, "its sequence must not be empty")
+
+
+@guards("LinearAttention", name=_NAME)
+def attended_values(_: Tensor, __: Tensor, value: Tensor, *___: Tensor | None, **____: Any) -> None:
+    keep_error(value.size(-1) > 0, "its values must not be empty")
+
+
 @guards("ScatterElements", "ScatterND", name=_NAME)
 def known_reduction(*_: Tensor, reduction: str = "none", **__: Any) -> None:
     if reduction not in ("none", "add", "mul", "max", "min"):
