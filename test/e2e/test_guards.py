@@ -164,3 +164,16 @@ def test_sizes_that_would_crash_a_kernel():
     *failures, result = in_a_module(model, [valid | change for change in bad.values()] + [valid])
     assert [f"'{node}'" in failure for node, failure in zip(bad, failures)] == [True, True], failures
     assert_same(result, run_ort(model, [valid])[0])
+
+
+def test_more_checks_of_data_than_a_kernel_has_buffers():
+    count = 40
+    inputs = ", ".join(f"int64[N{index}] i{index}" for index in range(count))
+    outputs = ", ".join(f"y{index}" for index in range(count))
+    nodes = " ".join(f"y{index} = Gather(table, i{index})" for index in range(count))
+    model, table = parse(f"m (float[5] table, {inputs}) => ({outputs}) {{{nodes}}}"), floats(5)
+    valid = [table, *[np.array([4, 0])] * count]
+    (failure, results), report = compile_and_run(model, [[*valid[:-1], np.array([5])], valid])
+    assert "'y39'" in failure
+    assert_same(results, [table[[4, 0]]] * count)
+    assert not report.notes

@@ -9,7 +9,7 @@ from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.iree_speed.launching import launch, machine, require_floats
 
 
-@decomposes("RoiAlign", because="IREE fuses its gathers into a kernel that is slow, or too large to load")
+@decomposes("RoiAlign", because="IREE compiles its reads to slow gathers")
 def bins_kernel(
     x: Tensor,
     boxes: Tensor,

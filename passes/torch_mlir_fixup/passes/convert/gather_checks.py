@@ -1,4 +1,4 @@
-"""Puts the checks of data behind one number that the host reads once, at the end of a block or before a loop.
+"""Puts the checks of data behind numbers that the host reads at once, at a block's end or before a loop.
 
 What they guard is safe without them, so the kernels between need not wait for each one.
 
@@ -15,6 +15,9 @@ from torch_mlir_fixup.ir.control import ASSERT, CAN_WAIT, LOOPS
 from torch_mlir_fixup.ir.graph import Block, Node
 from torch_mlir_fixup.ir.types import BOOL, INT
 from torch_mlir_fixup.passes.framework.unit import Unit
+
+# One kernel computes a number, and IREE's runtime gives a kernel at most 32 buffers.
+_CHECKS_IN_A_NUMBER = 8
 
 
 def run(unit: Unit) -> bool:
@@ -43,16 +46,19 @@ def _gather(block: Block, opset: int) -> bool:
 
 
 def _assert_at_once(waiting: list[Node], nodes: list[Node], opset: int) -> None:
-    if not waiting:
-        return
-    build = Builder(nodes, waiting[0], opset)
+    for start in range(0, len(waiting), _CHECKS_IN_A_NUMBER):
+        _read_as_one_number(waiting[start : start + _CHECKS_IN_A_NUMBER], nodes, opset)
+    nodes += waiting
+    waiting.clear()
+
+
+def _read_as_one_number(checks: list[Node], nodes: list[Node], opset: int) -> None:
+    build = Builder(nodes, checks[0], opset)
     first_failure = build.array(np.array(0))
-    for number, check in reversed(list(enumerate(waiting, 1))):
+    for number, check in reversed(list(enumerate(checks, 1))):
         conversion = check.operand(0).producer
         assert conversion
         first_failure = build.onnx("Where", build.scalar(conversion.operand(0)), first_failure, number)
     on_the_host = build.torch("aten.item", INT, first_failure)
-    for number, check in enumerate(waiting, 1):
+    for number, check in enumerate(checks, 1):
         check.operands = [build.torch("aten.ne.int", BOOL, on_the_host, number)]
-        nodes.append(check)
-    waiting.clear()
