@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from torch_mlir_fixup import backend
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError, RunError
 from torch_mlir_fixup.runtime import InferenceSession, buffers, processors
+from torch_mlir_fixup.runtime.module import Module
 
 MIXED = """<ir_version: 10, opset_import: ["": 18], producer_name: "me", model_version: 3, doc_string: "é\\"",
     metadata_props: ["key": "value"]>
@@ -239,3 +242,22 @@ def test_results_and_errors_outlive_their_session(tmp_path):
         [sys.executable, "-c", program], cwd=tmp_path, env=environment, timeout=60
     )
     assert float(printed) == 9000
+
+
+def test_no_thread_of_iree_holds_an_argument_after_a_call(tmp_path, monkeypatch):
+    """It would need the GIL to free it, and so hang the end of its session."""
+    compile_model(parse("m (float[N] x) => (y, same) {y = Neg(x) same = Identity(x)}")).save(
+        tmp_path / "m.vmfb"
+    )
+    running, lent, results = Module(tmp_path / "m.vmfb", 2, insists=True), [], buffers.Arguments.results
+
+    def spy(self, returned):
+        lent.extend(weakref.ref(raw) for raw, _ in self._lent)
+        # As a thread of IREE does that lags behind.
+        threading.Timer(0.1, [self.list].clear).start()
+        return results(self, returned)
+
+    monkeypatch.setattr(buffers.Arguments, "results", spy)
+    [aligned, _] = running.call([floats(9000)])
+    running.call([aligned])
+    assert lent[-1]() is None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+import weakref
 from functools import cache
 from typing import Any
 
@@ -16,6 +18,7 @@ from torch_mlir_fixup.facts.values import Array
 _ALIGNMENT = 64
 # Lending costs more than copying so few bytes.
 _FEWEST_LENT_BYTES = 4096
+_PATIENCE_SECONDS = 1
 _MEMORY = rt.MemoryType.DEVICE_LOCAL | rt.MemoryType.HOST_VISIBLE
 _USAGE = rt.BufferUsage.DEFAULT | rt.BufferUsage.MAPPING
 
@@ -33,6 +36,17 @@ class Arguments:
     def __del__(self) -> None:
         # A buffer that is freed after its device hangs or crashes, and a failed call replaces the device.
         self.list, self._lent = None, []
+
+    def take_back(self) -> None:
+        """Waits until IREE has let go of the lent arrays, which one of its threads may do after the call.
+
+        That thread needs the GIL for it, and the end of a device holds the GIL while it waits for the thread.
+        """
+        lent = [weakref.ref(raw) for raw, _ in self._lent]
+        self.list, self._lent = None, []
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while any(raw() is not None for raw in lent) and time.monotonic() < deadline:
+            time.sleep(0)
 
     def _view(self, array: Array) -> Any:
         allocator, element_type = self._device.allocator, _element_type(array.dtype)

@@ -92,11 +92,20 @@ class Module:
                 self._context.invoke(self._function, arguments.list, returned)
             except _STATUSES as error:
                 # The traceback would keep these past their device.
-                del returned, arguments
+                del returned
+                self._take_back(arguments)
+                del arguments
                 # A context that has failed once stays failed.
                 self._load()
                 raise RunError(_gist(error)) from None
-            return arguments.results(returned)
+            results = arguments.results(returned)
+            del returned
+            self._take_back(arguments)
+            return results
+
+    def _take_back(self, arguments: Arguments) -> None:
+        if self.threads > 1:
+            arguments.take_back()
 
 
 def _read(instance: Any, source: Path | bytes) -> Any:
