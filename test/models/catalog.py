@@ -56,11 +56,13 @@ def tensors(*shapes):
     return lambda inputs: [{inputs[0].name: _noise(*shape)} for shape in shapes]
 
 
-def photos(inputs):
-    return [
-        {"image": np.random.default_rng(0).random((3, *size), np.float32)}
-        for size in [(240, 320), (301, 207)]
-    ]
+def photos(inputs, sizes=((240, 320), (301, 207))):
+    return [{"image": np.random.default_rng(0).random((3, *size), np.float32)} for size in sizes]
+
+
+def photos_at_full_size(inputs):
+    """They need no Resize. Its last bit gives an untrained int8 detector other boxes, in onnxruntime too."""
+    return photos(inputs, [(800, 832), (864, 800)])
 
 
 def masked_images(inputs):
@@ -118,6 +120,6 @@ OTHERS = [
     Model("wav2vec2", "wav2vec2", tensors((1, 32_000), (2, 4000))),
     Model("faster_rcnn", "Faster R-CNN", photos),
     Model("keypoint_rcnn", "KeypointRCNN", photos),
-    Model("keypoint_rcnn_qdq", "KeypointRCNN, QDQ", photos, QUANTISED),
+    Model("keypoint_rcnn_qdq", "KeypointRCNN, QDQ", photos_at_full_size, QUANTISED),
 ]
 MODELS = {model.name: model for model in TEN + OTHERS}
