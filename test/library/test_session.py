@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,7 +18,6 @@ from torch_mlir_fixup import backend
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError, RunError
 from torch_mlir_fixup.runtime import InferenceSession, buffers, processors
-from torch_mlir_fixup.runtime.module import Module
 
 MIXED = """<ir_version: 10, opset_import: ["": 18], producer_name: "me", model_version: 3, doc_string: "é\\"",
     metadata_props: ["key": "value"]>
@@ -244,20 +241,25 @@ def test_results_and_errors_outlive_their_session(tmp_path):
     assert float(printed) == 9000
 
 
-def test_no_thread_of_iree_holds_an_argument_after_a_call(tmp_path, monkeypatch):
-    """It would need the GIL to free it, and so hang the end of its session."""
-    compile_model(parse("m (float[N] x) => (y, same) {y = Neg(x) same = Identity(x)}")).save(
-        tmp_path / "m.vmfb"
-    )
-    running, lent, results = Module(tmp_path / "m.vmfb", 2, insists=True), [], buffers.Arguments.results
-
-    def spy(self, returned):
-        lent.extend(weakref.ref(raw) for raw, _ in self._lent)
-        # As a thread of IREE does that lags behind.
-        threading.Timer(0.1, [self.list].clear).start()
-        return results(self, returned)
-
-    monkeypatch.setattr(buffers.Arguments, "results", spy)
-    [aligned, _] = running.call([floats(9000)])
-    running.call([aligned])
-    assert lent[-1]() is None
+@pytest.mark.parametrize("last", ["session", "results", "collector"])
+def test_a_session_can_end_right_after_a_call(tmp_path, last):
+    """One core is shared by all threads, so that IREE's lag behind the call. A deadlock is a timeout."""
+    model = parse("m (float[N,64] x) => (y) {a = MatMul(x, w) b = Tanh(a) y = MatMul(b, w)}")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(floats(64, 64), "w"))
+    compile_model(model).save(tmp_path / "m.vmfb")
+    program = """if True:
+        import gc, os, pathlib, sys, numpy as np
+        from torch_mlir_fixup.runtime.module import Module
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        for _ in range(300):
+            module = Module(pathlib.Path("m.vmfb"), 2, insists=True)
+            module.owner = module if sys.argv[1] == "collector" else None
+            results = module.call([np.ones((64, 64), np.float32)])
+            if sys.argv[1] == "results":
+                del module, results
+            else:
+                del results, module
+            gc.collect(0)
+        print("ended")"""
+    printed = subprocess.check_output([sys.executable, "-c", program, last], cwd=tmp_path, timeout=60)
+    assert printed == b"ended\n"

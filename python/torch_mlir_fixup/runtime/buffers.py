@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-import weakref
 from functools import cache
 from typing import Any
 
@@ -13,12 +11,12 @@ from iree.runtime.dtypes import map_dtype_to_hal_element_type
 
 from torch_mlir_fixup.errors import RunError
 from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.runtime.device import Device
 
 # Kernels may load from an argument with instructions that need this alignment.
 _ALIGNMENT = 64
 # Lending costs more than copying so few bytes.
 _FEWEST_LENT_BYTES = 4096
-_PATIENCE_SECONDS = 1
 _MEMORY = rt.MemoryType.DEVICE_LOCAL | rt.MemoryType.HOST_VISIBLE
 _USAGE = rt.BufferUsage.DEFAULT | rt.BufferUsage.MAPPING
 
@@ -26,7 +24,7 @@ _USAGE = rt.BufferUsage.DEFAULT | rt.BufferUsage.MAPPING
 class Arguments:
     """The arguments of one call. It must live as long as the call, and as long as its results are read."""
 
-    def __init__(self, device: Any, arrays: list[Array]) -> None:
+    def __init__(self, device: Device, arrays: list[Array]) -> None:
         self._device = device
         self._lent: list[tuple[Array, Any]] = []
         self.list: Any = rt.VmVariantList(len(arrays))
@@ -37,26 +35,15 @@ class Arguments:
         # A buffer that is freed after its device hangs or crashes, and a failed call replaces the device.
         self.list, self._lent = None, []
 
-    def take_back(self) -> None:
-        """Waits until IREE has let go of the lent arrays, which one of its threads may do after the call.
-
-        That thread needs the GIL for it, and the end of a device holds the GIL while it waits for the thread.
-        """
-        lent = [weakref.ref(raw) for raw, _ in self._lent]
-        self.list, self._lent = None, []
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while any(raw() is not None for raw in lent) and time.monotonic() < deadline:
-            time.sleep(0)
-
     def _view(self, array: Array) -> Any:
-        allocator, element_type = self._device.allocator, _element_type(array.dtype)
+        allocator, element_type = self._device.hal.allocator, _element_type(array.dtype)
         # NumPy exports no buffer of the rare float types.
         raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         if raw.nbytes >= _FEWEST_LENT_BYTES and raw.flags.writeable and _address(raw) % _ALIGNMENT == 0:
             buffer = allocator.import_host_allocation(raw, _MEMORY, _USAGE)
             self._lent.append((raw, buffer))
         else:
-            buffer = allocator.allocate_buffer_copy(_MEMORY, _USAGE, self._device, raw)
+            buffer = allocator.allocate_buffer_copy(_MEMORY, _USAGE, self._device.hal, raw)
         return rt.HalBufferView(buffer, array.shape, element_type)
 
     def results(self, returned: Any) -> list[Array]:
@@ -89,7 +76,7 @@ def _element_type(dtype: np.dtype[Any]) -> Any:
 class _Memory:
     """The bytes of a result. Under the threaded driver, it crashes to free them after their device."""
 
-    def __init__(self, view: Any, device: Any) -> None:
+    def __init__(self, view: Any, device: Device) -> None:
         self._bytes, self._device = view.map().asarray([view.byte_length], np.dtype(np.uint8)), device
         self.__array_interface__ = self._bytes.__array_interface__
 
@@ -97,7 +84,7 @@ class _Memory:
         self._bytes = None
 
 
-def _array(view: Any, device: Any) -> Array:
+def _array(view: Any, device: Device) -> Array:
     dtype = np.dtype(rt.HalElementType.map_to_dtype(view.element_type))
     # An empty buffer cannot be mapped.
     if 0 in view.shape:

@@ -8,21 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import iree.runtime as rt
-from iree.runtime._binding import create_hal_driver
 
 from torch_mlir_fixup.errors import FixupError, RunError, UpstreamChanged
 from torch_mlir_fixup.facts.values import Array
-from torch_mlir_fixup.limits import POOLED_BUFFERS, POOLED_BYTES
 from torch_mlir_fixup.runtime.buffers import Arguments
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
+from torch_mlir_fixup.runtime.device import Device
 
 # The bindings turn IREE's statuses into these.
 _STATUSES = (RuntimeError, ValueError, IndexError)
 _STATUS = re.compile(r"(?s)\b[A-Z_]{5,}; (.*?)(?:; while invoking|;? *\n|$)")
-# The number of threads is a flag of the whole process.
-_FLAGS_LOCK = threading.Lock()
-# The system clears each page of a new buffer, which can take a third of a call. The pool keeps freed ones.
-_POOL = f"caching:*=*;{POOLED_BYTES};{POOLED_BUFFERS}"
 
 
 class Module:
@@ -67,10 +62,14 @@ class Module:
             )
         self._load()
 
+    def __del__(self) -> None:
+        # The context holds IREE's device too, which must end while `_device` still holds the module.
+        self._context: Any = None
+
     def _load(self) -> None:
         try:
-            self._device = _new_device(self.threads)
-            modules = [rt.create_hal_module(self._instance, self._device), self._module]
+            self._device = Device(self.threads, self._module)
+            modules = [rt.create_hal_module(self._instance, self._device.hal), self._module]
             if self._parameters:
                 index = rt.ParameterIndex()
                 index.load(str(self._parameters))
@@ -85,27 +84,18 @@ class Module:
             shapes = [array.shape for array in arrays]
             if shapes != self._last_shapes:
                 # The pool reuses a buffer only for exactly its size.
-                self._device.allocator.trim()
+                self._device.hal.allocator.trim()
             self._last_shapes = shapes
             arguments, returned = Arguments(self._device, arrays), rt.VmVariantList(1)
             try:
                 self._context.invoke(self._function, arguments.list, returned)
             except _STATUSES as error:
                 # The traceback would keep these past their device.
-                del returned
-                self._take_back(arguments)
-                del arguments
+                del returned, arguments
                 # A context that has failed once stays failed.
                 self._load()
                 raise RunError(_gist(error)) from None
-            results = arguments.results(returned)
-            del returned
-            self._take_back(arguments)
-            return results
-
-    def _take_back(self, arguments: Arguments) -> None:
-        if self.threads > 1:
-            arguments.take_back()
+            return arguments.results(returned)
 
 
 def _read(instance: Any, source: Path | bytes) -> Any:
@@ -130,17 +120,6 @@ def _description(function: Any) -> Description:
     if not convention:
         raise UpstreamChanged("IREE's runtime no longer shows the signature of a function")
     return Description.numbered(*(len(letters.replace("v", "")) for letters in convention.groups()))
-
-
-def _new_device(threads: int) -> Any:
-    if threads == 1:
-        return create_hal_driver("local-sync").create_default_device(allocators=[_POOL])
-    with _FLAGS_LOCK:
-        rt.flags.parse_flags(f"--task_topology_group_count={threads}")
-        try:
-            return create_hal_driver("local-task").create_default_device(allocators=[_POOL])
-        finally:
-            rt.flags.parse_flags("--task_topology_group_count=0")
 
 
 def _gist(error: BaseException) -> str:
