@@ -243,15 +243,14 @@ def test_results_and_errors_outlive_their_session(tmp_path):
 
 @pytest.mark.parametrize("last", ["session", "results", "collector"])
 def test_a_session_can_end_right_after_a_call(tmp_path, last):
-    """One core is shared by all threads, so that IREE's lag behind the call. A deadlock is a timeout."""
+    """A thread of IREE's lags behind only some calls, so many sessions end. A deadlock is a timeout."""
     model = parse("m (float[N,64] x) => (y) {a = MatMul(x, w) b = Tanh(a) y = MatMul(b, w)}")
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(64, 64), "w"))
     compile_model(model).save(tmp_path / "m.vmfb")
     program = """if True:
-        import gc, os, pathlib, sys, numpy as np
+        import gc, pathlib, sys, numpy as np
         from torch_mlir_fixup.runtime.module import Module
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        for _ in range(300):
+        for _ in range(1000):
             module = Module(pathlib.Path("m.vmfb"), 2, insists=True)
             module.owner = module if sys.argv[1] == "collector" else None
             results = module.call([np.ones((64, 64), np.float32)])
