@@ -40,11 +40,11 @@ def broadcast(*operands: Tensor, **_: Any) -> None:
 
 @guards("MatMul", "MatMulInteger", "Gemm", name=_NAME, everywhere=True)
 def depth(a: Tensor, b: Tensor, *rest: Tensor | None, transA: int = 0, transB: int = 0, **_: Any) -> None:
-    own = a.size(-2 if transA else -1)
+    *rows, own = [*a.shape[:-2], *a.shape[-2:][::-1]] if transA else a.shape
     other = b.size(-1 if transB or b.rank == 1 else -2)
     keep_error(own == other, "its operands must agree in the size that is summed over")
     if op_name() == "Gemm" and rest and rest[0] is not None:
-        result = [1, a.size(1 if transA else 0), b.size(0 if transB else 1)]
+        result = [1, *rows, b.size(0 if transB else 1)]
         for size, wanted in zip(rest[0].shape[::-1], result[::-1]):
             keep_error((size == wanted) | (size == 1), "its bias must broadcast to its result")
 
