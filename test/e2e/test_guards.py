@@ -5,6 +5,7 @@ import pytest
 
 from support.running import assert_same, compile_and_run, floats, parse, run_as_mlir, run_ort
 from torch_mlir_fixup.compiler import compile_model
+from torch_mlir_fixup.errors import FixupError
 
 MODEL = parse("""m (float[V,3] table, int64[N] ids, int64[R,3] picks, int64[K,2] places, float[U] updates,
     int32[D] a, int32[E] b, float[2,P] left, float[Q,2] right, float[2,C] wide, float[1,I,T] signal,
@@ -177,3 +178,17 @@ def test_more_checks_of_data_than_a_kernel_has_buffers():
     assert "'y39'" in failure
     assert_same(results, [table[[4, 0]]] * count)
     assert not report.notes
+
+
+@pytest.mark.parametrize(
+    ("inputs", "node", "reason"),
+    [
+        ("float[0,2,3] x", "Reshape(x, sizes)", "as many elements"),
+        ("float[2,3] x, float[4,3] z", "MatMul(x, z)", "summed over"),
+        ("float[2,3] x, float[4,3] z", "Add(x, z)", "do not broadcast"),
+    ],
+)
+def test_static_sizes_that_never_fit_are_refused(inputs, node, reason):
+    model = parse(f"m ({inputs}) => (float[?,?] y) <int64[2] sizes = {{0, -1}}> {{[culprit] y = {node}}}")
+    with pytest.raises(FixupError, match=f"'culprit'.*{reason}"):
+        compile_model(model)

@@ -15,7 +15,7 @@ from torch_mlir_fixup.facts import dims
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.facts.joins import join
 from torch_mlir_fixup.facts.values import UNKNOWN, Fact, Tensor, describe, single_integer
-from torch_mlir_fixup.ir.control import CONTROL_FLOW, IFS, LOOPS, branch, branch_name
+from torch_mlir_fixup.ir.control import ASSERT, CONTROL_FLOW, IFS, LOOPS, branch, branch_name
 from torch_mlir_fixup.ir.edits import size_of
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.ir.types import NONE, TensorType, fact_of, with_type
@@ -134,10 +134,7 @@ class Walker:
         except Invalid:
             if not self.findings.estimated.isdisjoint(node.operands):
                 return [fact_of(value.type) for value in node.results]
-            # Without control flow there is nothing to prove, and stock torch-mlir may take the node.
-            if not (self._straight and self.forgives) or (
-                node.is_onnx and not all(map(self._has_hint, node.results))
-            ):
+            if not self._is_forgiven(node):
                 raise
             facts = [UNKNOWN] * len(node.results)
         if not scope.depth and call.unproven:
@@ -155,6 +152,13 @@ class Walker:
         if self.function.types_are_true:
             return [with_type(fact, value.type) for fact, value in zip(facts, node.results)]
         return self._with_hints(node, scope, facts) if any(map(_is_unranked, facts)) else facts
+
+    def _is_forgiven(self, node: Node) -> bool:
+        """Without control flow there is nothing to prove, and stock torch-mlir may take an invalid node."""
+        is_our_own_check = node.op == ASSERT and node.made_by
+        if not (self._straight and self.forgives) or is_our_own_check:
+            return False
+        return not node.is_onnx or all(map(self._has_hint, node.results))
 
     def _has_hint(self, value: Value) -> bool:
         if isinstance(value.type, TensorType):

@@ -29,3 +29,17 @@ func.func @large() -> !torch.vtensor<[1000000,1000000],f32> attributes {fixup.in
   %1 = torch.operator "onnx.ConstantOfShape"(%0) : (!torch.vtensor<[2],si64>) -> !torch.vtensor<[1000000,1000000],f32>
   return %1 : !torch.vtensor<[1000000,1000000],f32>
 }
+
+// -----
+
+// A check that never holds is constant too, and must stay.
+// CHECK-LABEL: func.func @failing_check
+// CHECK-NOT: "always"
+// CHECK: torch.runtime.assert {{.*}}"never"
+func.func @failing_check(%arg0: !torch.vtensor<[3],f32>) -> !torch.vtensor<[3],f32> {
+  %true = torch.constant.bool true
+  %false = torch.constant.bool false
+  torch.runtime.assert %true, "always"
+  torch.runtime.assert %false, "never"
+  return %arg0 : !torch.vtensor<[3],f32>
+}

@@ -68,7 +68,7 @@ class _Decomposer:
             try:
                 expansion = expand(guard, node, self._opset, self._around)
             except CannotRun as error:
-                made += self._failing(node, str(error))
+                made += self._failing(node, guard, str(error))
                 continue
             except DeclinedError:
                 continue
@@ -81,10 +81,12 @@ class _Decomposer:
         self._note_unchecked()
         return made
 
-    def _failing(self, node: Node, requirement: str) -> list[Node]:
+    def _failing(self, node: Node, guard: Decomposition, requirement: str) -> list[Node]:
         """A check that no run passes. The next analysis prunes its branch, or refuses the model."""
         self._unit.guarded.add(node)
-        build = Builder([], node, self._opset)
+        origin = Node(node.op, like=node)
+        origin.made_by += (guard,)
+        build = Builder([], origin, self._opset)
         build.check(build.literal(False), f"{node.label}: {requirement}")
         return build.nodes
 

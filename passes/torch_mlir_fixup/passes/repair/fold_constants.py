@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from torch_mlir_fixup.analysis.findings import Findings
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.facts.values import Scalar, Tensor, is_constant
+from torch_mlir_fixup.facts.values import Scalar, Tensor, is_constant, single_integer
 from torch_mlir_fixup.ir.applied import FOLD, has_run
 from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.effects import has_effect
@@ -45,7 +45,7 @@ def _fold(node: Node, build: Builder, findings: Findings) -> list[Value] | Decli
     if findings.doubtful and not findings.doubtful.isdisjoint([*node.reads(), *node.results]):
         return _DOUBTFUL
     if node.op == ASSERT:
-        always_holds = is_constant(node.operand(0).fact) and node not in findings.unproven
+        always_holds = single_integer(node.operand(0).fact) == 1 and node not in findings.unproven
         return [] if always_holds else _NEEDS_A_RUN
     if node.blocks or not node.operands or not node.results:
         return _NEEDS_A_RUN
