@@ -48,7 +48,9 @@ SPEED = _set(
 LAST_FOR_SPEED = _set("iree_speed", "transposes", _FOR_A_CPU, comes_last=True)
 
 # These must see the model's own operands.
-IREE_FIRST = _set("iree_defects", "byte_products constant_scatter one_tap_pool integers", _FOR_IREE)
+IREE_FIRST = _set(
+    "iree_defects", "static_zeros byte_products constant_scatter one_tap_pool integers", _FOR_IREE
+)
 
 STANDARD = _set(
     "standard",

@@ -9,6 +9,7 @@ WIDE = [{"x": [2**64 - 1, 2**63, 5, 2**63 + 9], "z": [3, 2**63 + 1, 2**64 - 1, 2
 EINSUMS = """(float[A,3] x, float[B,3] z, float[3,3] w) => (float[?] y, float[?,?] u, float[?] v, float t) {
     y = Einsum <equation = "ij,ij->i"> (x, z) u = Einsum <equation = "bj,aj"> (x, z)
     v = Einsum <equation = "...j,jj,kj->..."> (x, w, z) t = Einsum <equation = "ii->"> (w) }"""
+RESHAPE = "({} x) => (y) <int64[3] sizes = {{{}}}> {{y = Reshape <allowzero = {}> (x, sizes)}}"
 
 ROWS = [
     Row("gemm", one("Gemm <alpha = 0.5, transB = 1>", "float[N,3] x, float[2,3] W"), "wrong"),
@@ -18,6 +19,14 @@ ROWS = [
         runs=[{"N": 3, "M": 1}, {"N": 3, "M": 3}, {"N": 0, "M": 1}],
     ),
     Row("gemm", one("Gemm", "float[N,3] x, float[3,2] W, float[2] C"), declines="static"),
+    Row("empty-product", one("MatMul", "float[2,3,0] x, float[0,7] z"), "rejected"),
+    Row("empty-product", one("Gemm <transB = 1>", "float[N,0] x, float[7,0] z, float[7] C")),
+    Row("empty-product", one("MatMul", "float[N,1,2,3] x, float[M,3,0] z")),
+    Row("empty-product", one("MatMul", "int32[N,0] x, int32[0] z"), runs=[{"N": 0}]),
+    Row("empty-product", one("MatMul", "float[2,N] x, float[N,7] z"), declines="may have elements"),
+    Row("reshape-of-nothing", RESHAPE.format("float[0,2,3]", "0, 1, 3", 1), "rejected"),
+    Row("reshape-of-nothing", RESHAPE.format("double[0,2,3]", "3, -1, 5", 0)),
+    Row("reshape-of-nothing", RESHAPE.format("float[N,2,3]", "0, 1, 6", 0), declines="may have elements"),
     Row("batched-vector-product", one("MatMul", "float[3] x, float[N,3,2] z"), "rejected"),
     Row("batched-vector-product", one("MatMul", "float[N,2,3] x, float[3] z")),
     Row("batched-vector-product", one("MatMul", "float[N,3] x, float[3] z"), declines="no vector"),

@@ -22,10 +22,11 @@ def gemm(
     if a.rank != 2:
         a = a.move_axis(-1, -2) if transA and a.rank > 1 else a
         transA = 0
-    elif c is None:
-        require(alpha != 1 or len(current().node.operands) > 2, "it is a plain product")
-    else:
-        require(beta == 0 or not c.is_static, "its bias is static")
+    elif 0 not in (*a.dims, *b.dims):
+        if c is None:
+            require(alpha != 1 or len(current().node.operands) > 2, "it is a plain product")
+        else:
+            require(beta == 0 or not c.is_static, "its bias is static")
     result = (a.T if transA else a) @ (b.T if transB else b)
     if alpha != 1:
         result = result * alpha
