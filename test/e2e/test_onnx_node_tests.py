@@ -1,4 +1,4 @@
-"""The ONNX project's own node tests that hold control flow and have only tensors in their signature."""
+"""The ONNX project's own node tests that hold control flow, and some that onnxruntime cannot judge."""
 
 import fnmatch
 
@@ -53,3 +53,13 @@ def test_each_passes_or_stops_on_another_op():
     passed = list(outcomes.values()).count("pass")
     print(f"{passed} of {len(cases)} pass")
     assert passed >= 20
+
+
+@pytest.mark.parametrize(
+    "name", ["test_mvn_epsilon", "test_mvn_zero_variance", "test_gemm_linear_rank3_bias"]
+)
+def test_a_form_that_is_newer_than_onnxruntime(name):
+    [case] = [case for case in node_tests() if case.name == name]
+    [(inputs, wanted)] = case.data_sets
+    [results] = run_compiled(case.model, [arrays(inputs)])
+    assert_same(results, arrays(wanted))

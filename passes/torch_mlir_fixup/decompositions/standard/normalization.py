@@ -12,6 +12,8 @@ from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX
 
+_EPSILON_IS_AN_ATTRIBUTE_SINCE = 29
+
 
 def standardized(x: Tensor, axes: Iterable[int], epsilon: float) -> tuple[Tensor, Tensor, Tensor]:
     """`x` with mean 0 and variance 1, its mean, and the inverse of its deviation, in at least 32 bits."""
@@ -45,9 +47,12 @@ def layer_normalization(
 
 
 @decomposes("MeanVarianceNormalization", because="torch-mlir lowers only some of its forms")
-def mean_variance_normalization(x: Tensor, *, axes: Iterable[int]) -> Tensor:
-    """onnxruntime adds no epsilon, unlike the op's function body."""
-    return standardized(x, axes, 0)[0].to(x.dtype)
+def mean_variance_normalization(x: Tensor, *, axes: Iterable[int], epsilon: float = 1e-9) -> Tensor:
+    """Before `epsilon` became an attribute, onnxruntime added none, unlike the op's function body."""
+    if current().build.opset < _EPSILON_IS_AN_ATTRIBUTE_SINCE:
+        return standardized(x, axes, 0)[0].to(x.dtype)
+    _, mean, inverse = standardized(x, axes or range(x.rank), 0)
+    return ((x.to(mean.dtype) - mean) / (1 / inverse + epsilon)).to(x.dtype)
 
 
 @decomposes("LpNormalization", because="torch-mlir makes NaN of a row of zeros")
