@@ -77,7 +77,14 @@ def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = N
 
 class _Types(stock.ContextCache):  # type: ignore[misc]
     def type_proto_to_type(self, tp: onnx.TypeProto) -> Any:
-        return ir.Type.parse(str(_type(tp, "")), self._c)
+        type = _type(tp, "")
+        try:
+            return ir.Type.parse(str(type), self._c)
+        except ir.MLIRError:
+            raise FixupError(
+                f"an input or output has the type {type}, which torch-mlir lacks; "
+                "give it a wider element type, and cast inside the model"
+            ) from None
 
 
 def _size(dim: onnx.TensorShapeProto.Dimension) -> Size:

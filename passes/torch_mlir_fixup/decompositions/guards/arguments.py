@@ -208,7 +208,7 @@ def attended_values(_: Tensor, __: Tensor, value: Tensor, *___: Tensor | None, *
 @guards("ScatterElements", "ScatterND", name=_NAME)
 def known_reduction(*_: Tensor, reduction: str = "none", **__: Any) -> None:
     if reduction not in ("none", "add", "mul", "max", "min"):
-        refuse(f"ONNX has no reduction '{reduction}'", "use none, add, mul, max or min")
+        refuse(f"the reduction '{reduction}' is not implemented", "use none, add, mul, max or min")
 
 
 @guards("AffineGrid", name=_NAME)
