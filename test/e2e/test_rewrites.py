@@ -9,9 +9,11 @@ from support.models import CHECKED, CONSTANTS, TWO_RANKS, TWO_RESULTS, if_, sque
 from support.running import (
     assert_repaired_equals_original,
     assert_same,
+    compile_and_run,
     floats,
     lower,
     parse,
+    run_as_mlir,
     run_iree,
     run_ort,
     to_mlir,
@@ -284,3 +286,16 @@ def test_a_recurrent_layer_of_no_steps_forgets_its_first_state(skip):
 def test_an_if_that_picks_a_flag():
     arms = if_("y", "c", "y_a = Identity(p)", "y_b = Constant <value = bool {0}> ()")
     check(f"m (bool[1] c, bool p) => (bool y) {{{arms}}}", feeds(c=[[True], [False]], p=FLAGS))
+
+
+def test_an_absent_frequency_has_a_phase():
+    """A vocoder divides the two parts of a spectrum, and 0 / 0 would spoil its whole waveform."""
+    model = parse("""m (float[1,T,1] x, float[20] window) => (ratio)
+        <int64 step = {5}, int64 real = {0}, int64 imaginary = {1}> {
+        spectrum = STFT(x, step, window)
+        a = Gather <axis = 3> (spectrum, real) b = Gather <axis = 3> (spectrum, imaginary)
+        ratio = Div(b, a)}""")
+    feed = {"x": np.ones((1, 40, 1), np.float32), "window": np.ones(20, np.float32)}
+    assert not np.isnan(run_ort(model, [feed])[0][0]).any()
+    for [[ratio]] in (compile_and_run(model, [feed])[0], run_as_mlir(model, [feed])):
+        assert not np.isnan(ratio).any()

@@ -6,6 +6,7 @@ import wave
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from faster_whisper import vad
@@ -16,8 +17,7 @@ from tokenizers import Tokenizer
 
 from models.catalog import FLOAT, HALF, MODELS
 from models.test_models import assert_close, original
-from torch_mlir_fixup.compiler import compile_model
-from torch_mlir_fixup.native import NativeFailure
+from support.running import CompileError, run_as_mlir, run_ort
 from torch_mlir_fixup.runtime import InferenceSession
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -92,6 +92,15 @@ def test_the_example_generates(compiled):
 
 
 def test_iree_still_cannot_combine_two_views_of_one_tensor():
-    """No smaller model is known to show it. Once this fails, `difference-of-views` can go."""
-    with pytest.raises(NativeFailure):
-        compile_model(hf_hub_download("rhasspy/piper-voices", VOICE), skip=["difference-of-views"])
+    """No smaller model is known to show it, and only as MLIR. Once this fails, the rewrite can go."""
+    with pytest.raises(CompileError):
+        run_as_mlir(
+            onnx.load(hf_hub_download("rhasspy/piper-voices", VOICE)), [], skip=["difference-of-views"]
+        )
+
+
+def test_a_voice_compiles_as_mlir():
+    """Its number of frames comes from the data, and no kernel of ours stands between its layers."""
+    model = onnx.load(hf_hub_download("rhasspy/piper-voices", VOICE))
+    feed = {"input": np.array([[1, 14, 2]]), "input_lengths": np.array([3]), "scales": np.float32([0, 1, 0])}
+    assert_close(run_as_mlir(model, [feed])[0], run_ort(model, [feed])[0], FLOAT)

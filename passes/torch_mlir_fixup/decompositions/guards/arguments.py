@@ -91,9 +91,17 @@ def _come_from_data(amounts: Tensor) -> bool:
     return any(isinstance(item, Expr) and item.symbol and bounds(item)[1] == INT64_MAX for item in items)
 
 
+def _ask_for_an_existing_shape(amounts: Tensor) -> bool:
+    """A clamp would only hide that the two tensors have the same sizes."""
+    source = amounts.value.producer
+    if not source or source.kind != "onnx.Shape" or source.attrs.get("start") or "end" in source.attrs:
+        return False
+    return op_name() in ("ConstantOfShape", "Expand")
+
+
 def _sane(amounts: Tensor) -> Tensor:
     """A buffer may be allocated before a check fails, so its size must never wrap."""
-    if not _come_from_data(amounts):
+    if not _come_from_data(amounts) or _ask_for_an_existing_shape(amounts):
         return amounts
     items, is_pad = amounts.value.tensor.integers or [], op_name() == "Pad"
     is_sane = _pads_fit(amounts, len(items) // 2) if is_pad else _sizes_fit(amounts, items)

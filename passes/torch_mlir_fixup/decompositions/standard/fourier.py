@@ -14,6 +14,9 @@ _LONGEST_STORED_BASIS = 2048
 # Unless the length is a power of two, onnxruntime turns the first frequency by about this angle. The sign of
 # its imaginary part decides between the phases pi and -pi, and vocoders compute on with that phase.
 _TILT = 4e-7
+# It also leaves rounding noise in a frequency that is absent, where our sums can cancel exactly. A vocoder
+# divides the two parts, so the imaginary one gets this share of the first frequency, far below rounding.
+_NOISE = 1e-14
 # The real part, and the imaginary one if there is any.
 Complex = tuple[Tensor, Tensor | None]
 
@@ -106,4 +109,7 @@ def stft(
     starts = arange(maximum(x.size(1) - length, 0) // stride + 1) * stride
     frames = (x[..., None] if x.rank == 2 else x).take(starts[:, None] + arange(length), 1)
     frames = frames if window is None else frames * window[:, None]
-    return as_declared(_transformed(_parts(frames), length // 2 + 1 if onesided else length, length, False))
+    result = _transformed(_parts(frames), length // 2 + 1 if onesided else length, length, False)
+    if isinstance(length, int) and length & (length - 1) and x.dtype == "f32":
+        result = result - abs(result[..., :1, :1]) * tensor(np.array([0, _NOISE]), "f32")
+    return as_declared(result)
