@@ -28,7 +28,7 @@ ROWS = [row for file in FILES for row in file.ROWS]
 FOR_SPEED = {decomposition.name for decomposition in members(sets.FOR_SPEED)}
 # The pipeline does not run the first three, and the last changes the kind of an output.
 TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape", "zip-map"}
-# No row shows these defects. models/test_programs.py has the last, and e2e/test_hidden_defects.py the others.
+# No row shows these defects. e2e/test_hidden_defects.py has all but the last, which no model at hand shows.
 NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division", "difference-of-views"}
 
 

@@ -153,5 +153,5 @@ def test_a_kernel_of_one_element_from_a_dynamic_tensor_alarms_no_guard():
 
 def test_an_input_of_a_type_that_torch_mlir_lacks_is_refused():
     model = parse("m (int2[4] x) => (float[4] y) {y = Cast <to = 1> (x)}", 25)
-    with pytest.raises(FixupError, match="si2.*wider element type"):
+    with pytest.raises(FixupError, match=r"si2.*wider element type"):
         compile_model(model)

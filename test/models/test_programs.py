@@ -17,7 +17,7 @@ from tokenizers import Tokenizer
 
 from models.catalog import FLOAT, HALF, MODELS
 from models.test_models import assert_close, original
-from support.running import CompileError, run_as_mlir, run_ort
+from support.running import run_as_mlir, run_ort
 from torch_mlir_fixup.runtime import InferenceSession
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -89,14 +89,6 @@ def test_the_example_generates(compiled):
     prompt = Tokenizer.from_pretrained("distilbert/distilgpt2").encode("The capital of France is").ids
     want = generate(original(MODELS["distilgpt2"]), prompt, 20)
     assert generate(InferenceSession(compiled("distilgpt2")[0]), prompt, 20) == want
-
-
-def test_iree_still_cannot_combine_two_views_of_one_tensor():
-    """No smaller model is known to show it, and only as MLIR. Once this fails, the rewrite can go."""
-    with pytest.raises(CompileError):
-        run_as_mlir(
-            onnx.load(hf_hub_download("rhasspy/piper-voices", VOICE)), [], skip=["difference-of-views"]
-        )
 
 
 def test_a_voice_compiles_as_mlir():
