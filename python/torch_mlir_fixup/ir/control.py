@@ -12,6 +12,7 @@ IFS = ("onnx.If", "torch.prim.If")
 LOOPS = ("onnx.Loop", "onnx.Scan", "torch.prim.Loop")
 CONTROL_FLOW = IFS + LOOPS
 ASSERT = "torch.runtime.assert"
+SIZES_OUT_OF_RANGE = "its sizes are out of range"
 # On an assertion that later ops do not rely on.
 CAN_WAIT = "fixup.can_wait"
 UNINITIALIZED = "torch.prim.Uninitialized"
