@@ -3,16 +3,24 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from torch_mlir import rewrite
 from torch_mlir.passmanager import PassManager
 
 from support.models import CHECKED, PLAIN_IF, UNREPAIRABLE
-from support.running import lower, parse, to_mlir
+from support.running import command, lower, parse, to_mlir, to_onnx
+from torch_mlir_fixup import targets
+from torch_mlir_fixup.backends.iree.flags import processor_of
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.onnx_io import import_onnx
-from torch_mlir_fixup.passes import add_fixup_pass, add_fixup_pipeline
+from torch_mlir_fixup.onnx_io.importer import import_program
+from torch_mlir_fixup.passes import Report, add_fixup_pass, add_fixup_pipeline
+from torch_mlir_fixup.passes.framework.options import checked_options
+from torch_mlir_fixup.passes.framework.runner import Runner
+from torch_mlir_fixup.passes.framework.stages import PIPELINE
 from torch_mlir_fixup.patterns import populate_if_patterns
 
 CASES = Path(__file__).parents[1] / "e2e/cases"
@@ -103,6 +111,126 @@ def test_a_loaded_pattern_runs_and_its_error_leaves_the_module(tmp_path):
     with pytest.raises(FixupError, match=r"mine.py:6: ZeroDivisionError"):
         pm.run(module.operation)
     assert str(module) == before
+
+
+SPY = """
+def spy(op, rewriter):
+    with open(__file__ + ".log", "a") as log:
+        print(type(op).__name__, op.attributes["name"], *op.results.types, file=log)
+    return True
+
+def populate_patterns(patterns):
+    patterns.add("torch.operator", spy)
+"""
+# It changes the IR and not the model, so the function makes the trip through MLIR.
+DEAD_OP = """
+from torch_mlir import ir
+
+def add_dead_op(op, rewriter):
+    with rewriter.ip:
+        ir.Operation.create("torch.constant.none", [ir.Type.parse("!torch.none")])
+
+def populate_patterns(patterns):
+    patterns.add("func.return", add_dead_op)
+"""
+FUSE_GEMM = Path(__file__).parents[2] / "examples/out_of_tree/fuse_gemm.py"
+
+
+@pytest.fixture
+def loaded(tmp_path):
+    def write(text):
+        (tmp_path / "mine.py").write_text(text)
+        return tmp_path / "mine.py"
+
+    return write
+
+
+def dense_layer():
+    model = parse("m (float[N,64] x) => (float[N,64] y) {p = MatMul(x, w) s = Add(p, b) y = Softmax(s)}")
+    for name, shape in (("w", (64, 64)), ("b", (64,))):
+        array = np.random.default_rng(0).standard_normal(shape, np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    return model
+
+
+def test_patterns_see_the_same_typed_ops_on_every_route(loaded, save, tmp_path):
+    file, model, log = loaded(SPY), save(dense_layer()), tmp_path / "mine.py.log"
+    stock = command("torch-mlir-import-onnx", model).stdout
+    module = import_onnx(model)
+    add_fixup_pipeline(pm := PassManager("builtin.module", context=module.context), load=file)
+    pm.run(module.operation)
+    seen = log.read_text().splitlines()
+    assert seen[2:] == [
+        f'OperatorOp "onnx.{op}" !torch.vtensor<[?,64],f32>' for op in ("MatMul", "Add", "Softmax")
+    ]
+    command("torch-mlir-fixup-opt", "--onnx-fixup-pipeline", "--load", file, input=stock)
+    for suffix in ("vmfb", "mlir", "onnx"):
+        command("torch-mlir-fixup", model, "--load", file, "-o", tmp_path / f"out.{suffix}")
+    assert log.read_text().splitlines() == seen * 5
+
+
+def test_the_example_pattern_keeps_the_model_right(cli, save):
+    done = cli(save(dense_layer()), "--load", FUSE_GEMM, "--check", "-o", "m.vmfb")
+    assert (done.returncode, "fuse_gemm.py have rewritten 'm'" in done.stderr) == (0, True), done.stderr
+    repaired = to_onnx(dense_layer(), load=FUSE_GEMM)
+    assert [node.op_type for node in repaired.graph.node] == ["Gemm", "Softmax"]
+    assert repaired.graph.initializer == dense_layer().graph.initializer
+
+
+def test_check_finds_a_wrong_pattern(cli, save, loaded):
+    done = cli(save(PLAIN_IF), "--load", loaded(NEG_TO_ABS), "--check", "-o", "m.onnx")
+    assert "--check found a mismatch" in done.stderr
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("*.onnxtxt")), ids=lambda path: path.stem)
+def test_the_trip_through_mlir_loses_nothing(path, loaded):
+    def outcome(**options):
+        try:
+            return to_mlir(parse(path.read_text()), **options).partition("{-#")[0]
+        except FixupError as error:
+            return str(error)
+
+    assert outcome(load=loaded(DEAD_OP)) == outcome()
+
+
+def test_weights_keep_their_fast_layout(loaded):
+    reports = [Report(), Report()]
+    for report, load in zip(reports, ([], loaded(DEAD_OP))):
+        program = import_program(dense_layer(), Path())
+        target = targets.iree_module(processor_of([]))
+        Runner(PIPELINE, checked_options(PIPELINE, {"load": load}), target).run(program, report)
+    assert reports[0].decisions == reports[1].decisions != []
+
+
+@pytest.mark.parametrize("op", ["Mine", "Relu"])
+def test_a_custom_op_that_a_pattern_renames_becomes_a_standard_one(op, loaded):
+    model = parse(f'<opset_import: ["": 17, "my": 1]> m (float[2] x) => (float[2] y) {{y = my.{op}(x)}}')
+    rename = SPY.replace("    return True", """    op.attributes["name"] = ir.StringAttr.get("onnx.Abs")""")
+    text = to_mlir(model, report := Report(), load=loaded("from torch_mlir import ir" + rename))
+    assert report.unsupported == []
+    assert "torch.aten.abs" in lower(text)
+
+
+def test_a_pattern_may_make_torch_ops_but_not_for_onnx_output(loaded):
+    text = NEG_TO_ABS.replace('create("torch.operator"', 'create("torch.aten.abs"')
+    file = loaded(text.replace(", attributes)", ")"))
+    assert "torch.aten.abs" in lower(to_mlir(parse(PLAIN_IF), load=file))
+    assert to_onnx(parse(PLAIN_IF), report := Report(), load=file) == to_onnx(parse(PLAIN_IF))
+    assert report.warnings == [
+        f"the patterns of {file} make torch.aten.abs, so ONNX output does without them"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("torch.constant.none", "torch.aten.abs", "make IR that does not verify: .*torch.aten.abs"),
+        ("with rewriter.ip", "with ir.InsertionPoint(op.parent)", "change more than the body of 'main'"),
+    ],
+)
+def test_a_pattern_that_breaks_the_ir(old, new, message, loaded):
+    with pytest.raises(FixupError, match=f"mine.py {message}"):
+        to_mlir(parse(PLAIN_IF), load=loaded(DEAD_OP.replace(old, new)))
 
 
 T = "!torch.vtensor<[2],f32>"

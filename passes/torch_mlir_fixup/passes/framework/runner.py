@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,16 @@ from torch_mlir_fixup.decompositions.framework.library import Library
 from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.applied import GUARDS, has_run, mark
-from torch_mlir_fixup.ir.graph import Function, Program
+from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import read_program
 from torch_mlir_fixup.ir.mlir_writer import write_program
 from torch_mlir_fixup.limits import MAX_REPAIR_ROUNDS
+from torch_mlir_fixup.passes.framework.instrumentation.instrument import Instrument
 from torch_mlir_fixup.passes.framework.options import Options, checked_options, nearest_names
 from torch_mlir_fixup.passes.framework.report import Report
-from torch_mlir_fixup.passes.framework.stages import FIXED_BUFFERS, FLAGS, STAGES, Phase, Stage
+from torch_mlir_fixup.passes.framework.stages import FIXED_BUFFERS, FLAGS, STAGES, USER_PATTERNS, Phase, Stage
 from torch_mlir_fixup.passes.framework.unit import Unit
-from torch_mlir_fixup.patterns import populate_if_patterns
+from torch_mlir_fixup.passes.framework.writing import apply_if_patterns
 from torch_mlir_fixup.targets import Target
 
 
@@ -29,13 +31,15 @@ class Runner:
 
     def __init__(self, flag: str, options: Options | None = None, target: Target | None = None) -> None:
         self.flag, self._options, self._target = flag, options or Options(), target or targets.mlir()
-        self._files = [UserFile(path) for path in self._options.load]
+        self.files = [UserFile(path) for path in self._options.load]
         self._skipped = {name.strip().lstrip("-").removeprefix("fixup-") for name in self._options.skip}
-        users_own = [decomposition for file in self._files for decomposition in file.decompositions]
+        users_own = [decomposition for file in self.files for decomposition in file.decompositions]
         sets, only = self._target.decompositions, FLAGS[flag].only_decomposition
         self._library = Library(users_own, sets, self._skipped, only)
         if self._skipped:
             self._check_skipped()
+        if flag == STAGES[USER_PATTERNS].pass_name and not any(file.has_patterns for file in self.files):
+            raise FixupError(f"{flag} needs --load with a file that defines populate_patterns(patterns)")
 
     @staticmethod
     def of_flag(flag: str, given: Mapping[str, Any]) -> Runner:
@@ -53,75 +57,65 @@ class Runner:
                 f"the nearest names are {nearest_names(name, sorted(names))}"
             )
 
-    def run_on_module(self, module: Any, report: Report) -> None:
-        program = read_program(module)
-        self.run(program, report)
-        self.write(program)
+    def stages_of(self, phase: Phase) -> list[Stage]:
+        left_out = self._skipped | self._target.spared_stages
+        return [STAGES[name] for name in phase.stages.split() if name not in left_out]
 
-    def run(self, program: Program, report: Report) -> None:
+    def run_on_module(self, module: Any, report: Report, instruments: Sequence[Instrument] = ()) -> None:
+        with ExitStack() as stack:
+            for instrument in instruments:
+                stack.enter_context(instrument.around_pass(self.flag, module))
+            program = read_program(module)
+            self.run(program, report, instruments)
+            self.write(program)
+
+    def run(self, program: Program, report: Report, instruments: Sequence[Instrument] = ()) -> None:
         """Edit the graphs. The module stays as it is until `write`."""
         report.notes += program.notes
-        units: list[Unit] = []
-        for function in program.functions:
-            units.append(Unit(function, program, report, self._options, self._library, self._target))
-        left_out = self._skipped | self._target.spared_stages
+        pattern_files = [file for file in self.files if file.has_patterns]
+        units = [
+            Unit(function, program, report, self._options, self._library, self._target, pattern_files)
+            for function in program.functions
+        ]
         for phase in FLAGS[self.flag].phases:
-            stages = [STAGES[name] for name in phase.stages.split() if name not in left_out]
+            stages = self.stages_of(phase)
             for unit in units:
                 unit.has_guards = phase.has_guards and not has_run(GUARDS, unit.function)
             if phase.repeats:
                 for unit in units:
-                    _run_rounds(phase, stages, unit)
+                    _run_rounds(phase, stages, unit, instruments)
             else:
                 for stage in stages:
                     for unit in units:
-                        _run_stage(stage, unit)
+                        _run_stage(stage, unit, instruments)
             for unit in units:
                 if unit.has_guards and unit.function.opset:
                     mark(GUARDS, unit.function)
             units = _without_inlined(units, program)
         for unit in units:
             unit.report_declines()
-        if self._target.format == "onnx":
-            for file in (file for file in self._files if file.has_patterns):
-                report.warnings.append(f"the patterns of {file.path} work on MLIR, so ONNX output gets none")
 
     def write(self, program: Program) -> None:
-        if any(file.has_patterns for file in self._files):
-            for function in program.functions:
-                function.is_edited = True
-        write_program(program, self._apply_patterns)
-
-    def _apply_patterns(self, function: Function, op: Any) -> None:
-        files = [file for file in self._files if file.has_patterns]
-        if not (function.converts_ifs or files):
-            return
-        from torch_mlir import rewrite
-
-        patterns = rewrite.RewritePatternSet()
-        if function.converts_ifs:
-            populate_if_patterns(patterns)
-        for file in files:
-            file.populate_patterns(patterns)
-        rewrite.walk_and_apply_patterns(op, patterns.freeze())
-        for file in files:
-            file.raise_pattern_error()
+        write_program(program, apply_if_patterns)
 
 
-def _run_stage(stage: Stage, unit: Unit) -> bool:
+def _run_stage(stage: Stage, unit: Unit, instruments: Sequence[Instrument]) -> bool:
     """Returns whether the stage outdated the analysis."""
-    unit.begin(stage.name)
-    changed = importlib.import_module(stage.module).run(unit)
-    return bool(changed) and unit.settle_after_edits(stage.keeps_facts)
+    with ExitStack() as stack:
+        for instrument in instruments:
+            stack.enter_context(instrument.around_stage(stage, unit))
+        unit.begin(stage.name)
+        changed = importlib.import_module(stage.module).run(unit)
+        return bool(changed) and unit.settle_after_edits(stage.keeps_facts)
 
 
-def _run_rounds(phase: Phase, stages: list[Stage], unit: Unit) -> None:
+def _run_rounds(phase: Phase, stages: list[Stage], unit: Unit, instruments: Sequence[Instrument]) -> None:
     if phase.only_with and not unit.function.contains(*phase.only_with):
         return
     unit.rounds = 0
     while unit.rounds <= MAX_REPAIR_ROUNDS:
         for stage in stages:
-            if _run_stage(stage, unit):
+            if _run_stage(stage, unit, instruments):
                 unit.rounds += not stage.keeps_facts
                 break
         else:

@@ -11,6 +11,7 @@ ASSUMPTIONS = ("input_shapes", "dims", "input_values")
 BORDER = ("sequence_lengths", "optionals")
 # An option of the pipelines that is a property of the target.
 FIXED_BUFFERS = "fixed_buffers"
+USER_PATTERNS = "user-patterns"
 _STRICT = ("strict",)
 
 
@@ -33,7 +34,12 @@ class Stage(NamedTuple):
 
     @property
     def can_be_skipped(self) -> bool:
-        return self.room.startswith("workarounds")
+        return self.room.startswith("workarounds") or self.name == USER_PATTERNS
+
+    @property
+    def pass_name(self) -> str:
+        """Its name on a command line, and in dumps."""
+        return f"fixup-{self.name}"
 
 
 _TABLE = [
@@ -41,6 +47,7 @@ _TABLE = [
     Stage("repair", "inline-calls", "Inline calls within the module"),
     Stage("repair", "unpack-inputs", "Take sequences and optionals as tensors", BORDER),
     Stage("repair", "assume", "Fix sizes or values of inputs", ASSUMPTIONS),
+    Stage("repair", USER_PATTERNS, "Run the patterns of the --load files"),
     Stage("repair", "expand-sequence-map", "Write a SequenceMap as a Loop"),
     Stage("repair", "prune-branches", "Replace an If by the one branch that can succeed", _STRICT, True),
     Stage("repair", "evaluate-loops", "Remove or evaluate loops whose trips are known", _STRICT),
@@ -61,7 +68,9 @@ _TABLE = [
     Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
     Stage("workarounds.torch_mlir", "widen-narrow-types", "Hold float8 and int4 in ordinary types"),
     Stage("repair", "infer-types", "Write the true type of every value", (), True),
-    Stage("repair", "review-kept", "Report the control flow that stays, or refuse it", has_flag=False),
+    Stage(
+        "repair", "review-kept", "Report the control flow that stays, or refuse it", needs=("infer-types",)
+    ),
     Stage("convert", "decide-branches", "Mark the branch to keep, for the Python patterns", _STRICT),
     Stage("convert", "convert-scan", "onnx.Scan to onnx.Loop", _STRICT),
     Stage("convert", "safe-loops", "Rewrite a torch.prim.Loop that would be miscompiled"),
@@ -124,9 +133,11 @@ class Flag(NamedTuple):
     phases: tuple[Phase, ...]
     options: tuple[str, ...]
     only_decomposition: str | None = None
+    # Whether the tools show its stages as passes. Otherwise they are parts of one pass.
+    is_pipeline: bool = False
 
 
-_PREPARE = Phase("upgrade-opset inline-calls unpack-inputs assume")
+_PREPARE = Phase("upgrade-opset inline-calls unpack-inputs assume user-patterns")
 _ROUND = """expand-sequence-map prune-branches evaluate-loops peel-loops legalize-ops fold-constants
     expand-squeeze sink-consumers lower-sequences fill-uninitialized rebuild-lists value-semantics
     copy-at-borders"""
@@ -164,19 +175,26 @@ FLAGS = {
             _LAST,
         ),
         _ALL_OPTIONS,
+        is_pipeline=True,
     ),
     REPAIR: Flag(
         "Repair control flow, and keep the ONNX operators",
         (_PREPARE, Phase(_ROUND, repeats=True), _FINISH),
         _ALL_OPTIONS,
+        is_pipeline=True,
     ),
 }
 
 
+def _alone(*stages: str) -> tuple[Phase, ...]:
+    """The phases of a single pass."""
+    return (Phase(" ".join(dict.fromkeys(["upgrade-opset", USER_PATTERNS, *stages]))),)
+
+
 def flag_of(stage: Stage) -> Flag:
-    return Flag(stage.help, (Phase(" ".join(["upgrade-opset", *stage.needs, stage.name])),), stage.options)
+    return Flag(stage.help, _alone(*stage.needs, stage.name), stage.options)
 
 
-FLAGS.update((f"fixup-{stage.name}", flag_of(stage)) for stage in _TABLE if stage.has_flag)
+FLAGS.update((stage.pass_name, flag_of(stage)) for stage in _TABLE if stage.has_flag)
 for _name, _help in _DECOMPOSITIONS.items():
-    FLAGS[f"fixup-{_name}"] = Flag(_help, (Phase("upgrade-opset decompose infer-types"),), _STRICT, _name)
+    FLAGS[f"fixup-{_name}"] = Flag(_help, _alone("decompose", "infer-types"), _STRICT, _name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,7 @@ from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.retype import commit_types
 from torch_mlir_fixup.decompositions.framework.library import Library
+from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.ir.control import CONTROL_FLOW
 from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite, size_of
@@ -44,11 +46,14 @@ class Unit:
         options: Options,
         library: Library,
         target: Target,
+        pattern_files: list[UserFile],
     ) -> None:
         self.function, self.program, self.report = function, program, report
         self.options, self.library, self.target = options, library, target
+        self.pattern_files = pattern_files
         self.had_control_flow = function.contains(*CONTROL_FLOW)
         self.copied_ops = self.rounds = 0
+        self.seconds_in_analysis = 0.0
         # Only the pipeline adds run-time checks to ops that it leaves as they are, and to each op once.
         self.has_guards = False
         self.guarded: set[Node] = set()
@@ -105,6 +110,7 @@ class Unit:
         self._findings, self._committed = None, False
 
     def _analyze(self, decide: bool) -> Findings:
+        start = time.perf_counter()
         try:
             return analyze(self.function, decide, self.options.strict, self.library.result_facts)
         except Invalid as error:
@@ -113,6 +119,8 @@ class Unit:
                 f"and the assumptions allow: {error}",
                 error.node.location,
             ) from None
+        finally:
+            self.seconds_in_analysis += time.perf_counter() - start
 
     def commit_types(self) -> bool:
         """Make every written type true, also in branches that no pass has pruned. Returns if any changed."""
