@@ -7,6 +7,7 @@ from support.running import TO_TORCH, assert_same, command, floats, parse, run_i
 from torch_mlir_fixup.errors import FixupError, Refusal
 from torch_mlir_fixup.onnx_io import import_onnx
 from torch_mlir_fixup.passes import add_fixup_pass, add_fixup_pipeline
+from torch_mlir_fixup.passes.framework.instrumentation import printing, statistics
 
 
 def manager(module):
@@ -56,6 +57,46 @@ def test_a_refusal_leaves_the_module_as_it_was():
     with pytest.raises(Refusal, match="--dim C=1"):
         pm.run(module.operation)
     assert str(module) == before
+
+
+def test_dumps_and_reports_are_those_of_the_command(capfd):
+    module = import_onnx(parse(CHECKED))
+    flags = ["--mlir-print-ir-after", "fixup-prune-branches", "--mlir-print-ir-after-change"]
+    done = command("torch-mlir-fixup-opt", "--onnx-fixup-pipeline", *flags, input=str(module))
+    add_fixup_pipeline(pm := manager(module), mlir_flags=[*flags, "--mlir-timing", "--mlir-pass-statistics"])
+    pm.run(module.operation)
+    ours = capfd.readouterr().err
+    assert ours.count("IR Dump") == 1
+    assert ours.splitlines()[:3] == done.stderr.splitlines()[:3]
+    assert "%)    fixup-prune-branches" in ours
+    assert "(S) 1 pruned" in " ".join(ours.split())
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--mlir-print-ir-after=prune-branches", "the nearest names are 'fixup-prune-branches'"),
+        ("--mlir-print-ir-before", "needs a value"),
+        ("--mlir-timings", "the nearest names are 'mlir-timing'"),
+        ("--mlir-timing=yes", "true or false"),
+        ("--mlir-timing-display=flat", "tree or list"),
+    ],
+)
+def test_a_bad_mlir_flag(flag, message):
+    with pytest.raises(FixupError, match=message):
+        add_fixup_pipeline(manager(import_onnx(parse(CHECKED))), mlir_flags=[flag])
+
+
+def test_only_the_stages_that_are_asked_for_are_written(monkeypatch):
+    written = []
+    snapshot = printing.function_snapshot
+    monkeypatch.setattr(printing, "function_snapshot", lambda each: written.append(each) or snapshot(each))
+    monkeypatch.delattr(statistics, "_ops")
+    for flags, count in (([], 0), (["--mlir-print-ir-before=fixup-assume"], 1)):
+        module = import_onnx(parse(CHECKED))
+        add_fixup_pipeline(pm := manager(module), mlir_flags=flags)
+        pm.run(module.operation)
+        assert len(written) == count
 
 
 def test_a_file_from_the_stock_importer(save, tmp_path):

@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 from support.models import CHECKED, TWO_RANKS
 from support.running import command, parse
 from torch_mlir_fixup.onnx_io import import_onnx
-from torch_mlir_fixup.passes.framework.stages import FLAGS
+from torch_mlir_fixup.passes.framework.stages import FLAGS, STAGES
 
 SOURCE, GUARDED = (str(import_onnx(parse(text))) for text in (TWO_RANKS, CHECKED))
 PIPELINE = "--onnx-fixup-pipeline"
@@ -83,11 +84,51 @@ def test_bytecode_and_files(tmp_path):
 def test_print_flags():
     done = opt(PIPELINE, "--cse", "--mlir-print-ir-after-all", "--mlir-print-debuginfo")
     assert "loc(" in done.stdout
-    assert [line.split()[-3] for line in done.stderr.splitlines() if "IR Dump After" in line] == [
-        "onnx-fixup-pipeline",
-        "cse",
-    ]
+    dumped = [line.split()[-3] for line in done.stderr.splitlines() if "IR Dump After" in line]
+    assert dumped[0] == "fixup-upgrade-opset"
+    assert dumped[-3:] == ["fixup-convert-if", "onnx-fixup-pipeline", "cse"]
+    assert done.stdout == opt(PIPELINE, "--cse", "--mlir-print-debuginfo").stdout
     assert opt(PIPELINE, "--cse", "--mlir-print-ir-before=onnx-fixup-pipeline").stderr.count("IR Dump") == 1
+
+
+@pytest.mark.parametrize("flag", [PIPELINE, f"{PIPELINE}=input-shape={{x=?, 3}} strict"])
+def test_a_dumped_pipeline_runs_again(flag):
+    done = opt("--cse", flag, "--torch-onnx-to-torch-backend-pipeline", "--dump-pass-pipeline")
+    pipeline = done.stderr.partition("\n")[2].partition("\n\n")[0]
+    again = opt("--pass-pipeline", pipeline)
+    assert (again.returncode, again.stdout) == (0, done.stdout), again.stderr
+
+
+@pytest.mark.parametrize("display", ["tree", "list"])
+def test_timing_as_json(display):
+    flags = ["--mlir-timing", "--mlir-output-format", "json", f"--mlir-timing-display={display}"]
+    names = {entry["name"] for entry in json.loads(opt("--onnx-fixup-repair", "--cse", *flags).stderr)}
+    assert {"Parser", "onnx-fixup-repair", "CSEPass", "Total"} <= names
+    assert ("fixup-sink-consumers" in names) == (display == "list")
+
+
+@pytest.mark.parametrize("local", [[], ["--mlir-pass-pipeline-local-reproducer"]])
+def test_a_reproducer_replays_a_native_failure_behind_our_pass(local, tmp_path):
+    passes = ["--fixup-infer-types", "--torch-onnx-to-torch-backend-pipeline"]
+    done = opt(*passes, f"--mlir-pass-pipeline-crash-reproducer={tmp_path / 'r.mlir'}", *local)
+    again = opt("--run-reproducer", tmp_path / "r.mlir")
+    first, replayed = (run.stderr.partition("error: ")[2].partition(":")[0] for run in (done, again))
+    assert (again.returncode, replayed) == (1, first)
+    assert ("fixup-infer-types" in (tmp_path / "r.mlir").read_text()) != bool(local)
+
+
+def test_a_reproducer_runs_no_python_file_by_itself(tmp_path):
+    (file := tmp_path / "my patterns.py").write_text("def populate_patterns(patterns): pass")
+    path = tmp_path / "r.mlir"
+    done = opt(PIPELINE, "--load", file, "--mlir-generate-reproducer", path)
+    assert "my patterns.py; give it with --load" in opt(path, "--run-reproducer").stderr
+    assert opt(path, "--run-reproducer", "--load", file).stdout.split() == done.stdout.split()
+
+
+def test_no_reproducer_is_written_unless_a_pass_fails(tmp_path):
+    flag = f"--mlir-pass-pipeline-crash-reproducer={tmp_path / 'r.mlir'}"
+    assert [opt(PIPELINE, flag, source=source).returncode for source in (SOURCE, "not.an_op")] == [0, 1]
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_split_input_goes_on_after_an_error_and_keeps_line_numbers(tmp_path):
@@ -127,6 +168,10 @@ def test_it_verifies_a_native_error_too():
         (f"{PIPELINE}=sink-budget=many", "a whole number"),
         (f"{PIPELINE}=dim=Q=1", "the valid names are: 'N', 'C'"),
         ("--pass-pipeline=builtin.module(onnx-fixup-pipeline", "do not match"),
+        ("--pass-pipeline=builtin.module(onnx-fixup-repair{}(fixup-assume))", "cannot be edited"),
+        ("--pass-pipeline=builtin.module(onnx-fixup-repair(fixup-assume))", "cannot be edited"),
+        ("--mlir-print-ir-before=cse,fixup-nothing", "there is no pass 'fixup-nothing'"),
+        ("--run-reproducer", "no mlir_reproducer"),
     ],
 )
 def test_a_bad_flag(flag, message, tmp_path):
@@ -141,3 +186,4 @@ def test_help_lists_our_passes_and_the_native_ones():
         f"--{flag}" for flag in FLAGS
     }
     assert "--canonicalize" in words
+    assert {stage.pass_name for stage in STAGES.values()} <= {word.lstrip("-") for word in words}

@@ -1,4 +1,8 @@
+// The patterns run once, however they are asked for.
 // RUN: torch-mlir-fixup-opt %s --load %S/patterns.py --fixup-user-patterns | FileCheck %s
+// RUN: torch-mlir-fixup-opt %s --load %S/patterns.py | FileCheck %s
+// RUN: torch-mlir-fixup-opt %s --load %S/patterns.py --fixup-assume --cse --fixup-infer-types | FileCheck %s
+// RUN: torch-mlir-fixup-opt %s --load %S/patterns.py --fixup-user-patterns --onnx-fixup-repair | FileCheck %s
 // RUN: torch-mlir-fixup-opt %s -p 'builtin.module(fixup-user-patterns{load=%S/patterns.py})' | FileCheck %s
 
 // The Marker goes, and with it the Tanh that only it had read.
@@ -14,6 +18,8 @@
 // RUN: torch-mlir-fixup-opt %s --load %S/patterns.py --skip user-patterns --onnx-fixup-pipeline 2>&1 | FileCheck %s --check-prefix=SKIPPED
 // SKIPPED: will not lower: 1 x Marker
 
+// RUN: torch-mlir-fixup-opt %s --load %S/decompositions.py 2>&1 | FileCheck %s --check-prefix=UNUSED
+// UNUSED: warning: the decompositions of {{.*}}decompositions.py need --fixup-decompose
 
 // RUN: not torch-mlir-fixup-opt %s --fixup-user-patterns 2>&1 | FileCheck %s --check-prefix=NONE
 // NONE: error: fixup-user-patterns needs --load

@@ -67,12 +67,16 @@ def as_mapping(name: str, value: Any) -> Mapping[str, Any]:
     raise wrong_value(name, "a mapping from names", value)
 
 
-def as_texts(name: str, value: Any) -> tuple[str, ...]:
+def as_words(name: str, value: Any) -> list[str]:
     is_many = isinstance(value, Iterable) and not isinstance(value, str)
     items = list(value) if is_many else [value]
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise wrong_value(name, "a list of paths" if name == "load" else "a list of names", value)
-    return tuple(dict.fromkeys(map(os.fspath, items)))
+    return list(map(os.fspath, items))
+
+
+def as_texts(name: str, value: Any) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(as_words(name, value)))
 
 
 def as_truth(name: str, value: Any) -> bool:

@@ -10,8 +10,15 @@ from torch_mlir_fixup.native import opt_path
 
 NAME = "torch-mlir-fixup-opt"
 _OURS = re.compile(r"--?(onnx-)?fixup-|(--?pass-pipeline=|--?p=)?[\w.]+\s*\((?s:.*)(?<![\w-])(onnx-)?fixup-")
-_SHARED_OPTION = re.compile(r"--?(load|skip)(=|$)")
+_OUR_OPTION = re.compile(r"--?(load|skip|run-reproducer)(=|$)")
+_OUR_DUMP = re.compile(r"-mlir-print-ir-(before|after)[= ]\S*fixup-")
 _HELP = {f"{dashes}{flag}" for dashes in ("-", "--") for flag in ("h", "help", "help-hidden", "list-passes")}
+
+
+def _needs_us(argv: list[str]) -> bool:
+    if any(_OURS.match(word.lstrip()) or _OUR_OPTION.match(word) for word in argv):
+        return True
+    return bool(_OUR_DUMP.search(" ".join(argv)))
 
 
 def main() -> int:
@@ -21,9 +28,9 @@ def main() -> int:
 
         print(help_text(), flush=True)
         argv = [word for word in argv if word in _HELP]
-    elif any(_OURS.match(word.lstrip()) or _SHARED_OPTION.match(word) for word in argv):
+    elif _needs_us(argv):
         from torch_mlir_fixup.tools.console import run_command
-        from torch_mlir_fixup.tools.opt.stages import run
+        from torch_mlir_fixup.tools.opt.driver import run
 
         return run_command(NAME, lambda: run(argv))
     os.execv(opt_path(), [opt_path(), *argv])
