@@ -18,7 +18,7 @@ GENERATED_TOKENS = 64
 def calls(threads: int) -> dict[str, float]:
     ratios = {}
     for model in TEN:
-        sessions = InferenceSession(model.path, threads=threads), peer(model.path, threads)
+        sessions = InferenceSession(model.path, threads=threads, fallback=False), peer(model.path, threads)
         for phase, feed in zip(model.timed, model.feeds_for(sessions[1])):
             times = fastest(*(partial(session.run, None, feed) for session in sessions), threads=threads)
             work = f"{model.title}, {phase}" if phase else model.title
@@ -32,7 +32,7 @@ def generation(name: str, threads: int) -> None:
         runpy.run_path(str(ROOT / "examples" / "generate_text.py"))["generate"],
         MODELS[name].path,
     )
-    sessions = InferenceSession(path, threads=threads), peer(path, threads)
+    sessions = InferenceSession(path, threads=threads, fallback=False), peer(path, threads)
     runs = [partial(generate, session, list(range(100, 116)), GENERATED_TOKENS) for session in sessions]
     ours, theirs = (GENERATED_TOKENS / seconds for seconds in fastest(*runs, threads=threads))
     print(
@@ -42,7 +42,10 @@ def generation(name: str, threads: int) -> None:
 
 def checks(name: str) -> None:
     path = MODELS[name].path
-    sessions = [InferenceSession(path, threads=1, skip=skip) for skip in ([], ["data-checks", "size-checks"])]
+    sessions = [
+        InferenceSession(path, threads=1, fallback=False, skip=skip)
+        for skip in ([], ["data-checks", "size-checks"])
+    ]
     feed = MODELS[name].feeds_for(sessions[0])[len(MODELS[name].timed) - 1]
     show(f"{name} with its checks against without", *fastest(*(partial(s.run, None, feed) for s in sessions)))
 

@@ -38,5 +38,5 @@ def show(work: str, ours: float, theirs: float) -> float:
 
 
 def compare(work: str, model: Path, feed: dict[str, Any]) -> float:
-    sessions = InferenceSession(model, threads=1), peer(model)
+    sessions = InferenceSession(model, threads=1, fallback=False), peer(model)
     return show(work, *fastest(*(partial(session.run, None, feed) for session in sessions)))

@@ -41,12 +41,12 @@ def is_compatible(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **options: Any) -> base.BackendRep:
-    """`options` are those of `InferenceSession`."""
+    """`options` are those of `InferenceSession`. Nothing falls back to onnxruntime unless they say so."""
     if not supports_device(device):
         raise FixupError(f"the backend runs on the CPU, and not on '{device}'")
     # ONNX's test runner hands its tolerances to the backend as well.
     options = {name: value for name, value in options.items() if name not in ("rtol", "atol")}
-    return _Prepared(InferenceSession(model, **options))
+    return _Prepared(InferenceSession(model, **{"fallback": False, **options}))
 
 
 def run_model(model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ import math
 import os
 import typing
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,8 @@ class CompileOptions(Options):
     externalize_params: bool = False
     params_scope: str = "model"
     num_elements_threshold: int = 100
+    # Only a session sets it, which keeps a module and its archive together.
+    archives_large_weights: bool = False
 
     check: bool = False
     check_inputs: tuple[Path, ...] = ()
@@ -78,6 +80,19 @@ class CompileOptions(Options):
             raise FixupError(
                 "--externalize-params is for IREE: it goes with .vmfb or torch-level MLIR output"
             )
+
+
+def options_for_part(options: CompileOptions, part: Any) -> CompileOptions:
+    """The user's options, without assumptions about inputs that the `ModelProto` lacks."""
+    inputs = {info.name for info in part.graph.input}
+    dims = {dim.dim_param for info in part.graph.input for dim in info.type.tensor_type.shape.dim}
+    return replace(
+        options,
+        input_shapes={name: shape for name, shape in options.input_shapes.items() if name in inputs},
+        input_values={name: value for name, value in options.input_values.items() if name in inputs},
+        sequence_lengths={name: count for name, count in options.sequence_lengths.items() if name in inputs},
+        dims={name: size for name, size in options.dims.items() if name in dims},
+    )
 
 
 def _one_of(choices: Any) -> Check:
@@ -135,3 +150,4 @@ _CHECKS: dict[str, Check] = {
     "reduce": _as_path,
     "mismatch_inputs": _as_path,
 }
+OPTION_NAMES = frozenset(_CHECKS)

@@ -10,11 +10,20 @@ class FixupError(Exception):
 
 
 class Refusal(FixupError):
-    """A valid model that cannot be repaired soundly. The message names the node and the way out."""
+    """A valid model that cannot be repaired soundly. The message names the node and the way out.
 
-    def __init__(self, message: str, location: object = None) -> None:
+    `nodes` has the reason for each node's name, where no MLIR `location` names the only one.
+    """
+
+    def __init__(self, message: str, location: object = None, nodes: dict[str, str] | None = None) -> None:
         super().__init__(message)
-        self.location = location
+        self.location, self.nodes = location, nodes or {}
+        if name := getattr(location, "name_str", None):
+            self.nodes[name] = message.partition("\n")[0]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A location cannot leave its process."""
+        return Refusal, (str(self), None, self.nodes)
 
 
 class RunError(FixupError):

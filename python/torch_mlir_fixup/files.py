@@ -5,11 +5,13 @@ from __future__ import annotations
 import io
 import itertools
 import json
+import mmap
 import os
 import re
 import secrets
 import shutil
 import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,9 +21,12 @@ from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import MAX_NESTING
 
 BYTECODE = b"ML\xefR"
+# It follows the first four bytes.
+_ORT_FORMAT = b"ORTM"
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"{[()]}"))
 _ONNX_TEXT = re.compile(rb"(\s|#.*\n)*+<")
 _MLIR_TEXT = re.compile(rb'\s*(//|[#!]\w|module\b|func\.|"builtin\.)')
+_MAPS: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer, not the model itself: run `git lfs pull`",
     b"PK\x03\x04": "a zip archive: if it is a PyTorch program, give it the suffix .pt or .pt2",
@@ -40,13 +45,58 @@ def read_model(path: Path) -> bytes:
     return vetted(data, path)
 
 
+def private_copy(path: Path) -> memoryview:
+    """Aligned to a page. A map of the file itself would change, or crash, when that is written over."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        memory = memoryview(mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY))
+        return memory[: file.readinto(memory)]
+
+
+def mapped(file: BinaryIO) -> memoryview:
+    """Only the pages that are read take memory, and only until `release_mapped_pages`."""
+    if not os.fstat(file.fileno()).st_size:
+        return memoryview(b"")
+    _MAPS.add(memory := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return memoryview(memory)
+
+
+def release_mapped_pages() -> None:
+    """They are read from their files again if they are needed."""
+    for memory in list(_MAPS) if hasattr(mmap, "MADV_DONTNEED") else ():
+        memory.madvise(mmap.MADV_DONTNEED)
+
+
 def vetted(data: bytes, name: object) -> bytes:
     if not data:
         raise FixupError(f"{name} is empty")
     for magic, what in _IMPOSTORS.items():
         if data.startswith(magic):
             raise FixupError(f"{name} is {what}")
+    if is_in_ort_format(data):
+        raise FixupError(
+            f"{name} is in onnxruntime's own .ort format: give the .onnx file that it was made from"
+        )
     return data
+
+
+def is_in_ort_format(model: object) -> bool:
+    if isinstance(model, str | os.PathLike):
+        return Path(model).suffix.lower() == ".ort" and os.path.isfile(model)
+    return isinstance(model, bytes) and model[4:8] == _ORT_FORMAT
+
+
+def external_data_path(folder: Path, location: str, model_path: Path | None) -> Path:
+    """Raises unless it is a file that the model may read."""
+    path = folder / location
+    # A download cache links the model and its data into one folder elsewhere.
+    allowed = [folder.resolve(), *([model_path.resolve().parent] if model_path else [])]
+    climbs = Path(location).is_absolute() or ".." in Path(location).parts
+    if climbs or not any(path.resolve().is_relative_to(parent) for parent in allowed):
+        raise FixupError(f"external data path '{location}' lies outside the model's folder")
+    if not path.is_file():
+        raise FixupError(f"external data file {path} is missing: put it beside the model, or pass --data-dir")
+    return path
 
 
 def guess_suffix(data: bytes) -> str:
@@ -63,6 +113,11 @@ def decode(data: bytes) -> str:
 def as_text(name: str | bytes) -> str:
     """protobuf hands over a string that is not UTF-8 as bytes."""
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def printable(text: str) -> str:
+    """Node names come from the model: no control character of theirs may reach the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def read_mlir(path: Path | None) -> bytes:

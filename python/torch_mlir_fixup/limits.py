@@ -39,3 +39,5 @@ PYTORCH_EXPORT_SECONDS = 1800
 CACHE_BYTES = 8 * 2**30
 POOLED_BYTES = 2**30
 POOLED_BUFFERS = 64
+# A session keeps more weights than this in an archive. IREE needs several times their size to embed them.
+MOST_EMBEDDED_BYTES = 2**28

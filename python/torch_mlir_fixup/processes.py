@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import errno
+import functools
 import os
 import pickle
 import pkgutil
@@ -14,12 +16,13 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from torch_mlir_fixup.errors import DEBUG_VARIABLE, FixupError, describe_bug
 
 _PROBE_BYTES = 2**14
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class ChildFailure(FixupError):
@@ -73,6 +76,39 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(held[0])
 
 
+class _Terminated(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """Where SIGTERM would end the process at once, temporary files are removed first."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+
+    def unwind(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        raise _Terminated
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    except _Terminated:
+        signal.raise_signal(signal.SIGTERM)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _ending_with_us() -> Callable[[], object] | None:
+    """What a child calls, so that Linux kills it when this thread ends, in whatever way."""
+    if sys.platform != "linux":
+        return None
+    return functools.partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL))
+
+
 def _end(child: subprocess.Popen[bytes]) -> None:
     # Leaving the block closes the pipes, and fails on what a dead child has not read.
     with contextlib.suppress(BrokenPipeError), child:
@@ -97,7 +133,9 @@ def run_tool(
         with _uninterrupted():
             folder = running.enter_context(_folder_for_a_tool())
             environment = os.environ | {"TMPDIR": folder}
-            child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+            child = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, preexec_fn=_ending_with_us()
+            )
             running.callback(_end, child)
         with _watched(child, name, seconds):
             stdout, stderr = child.communicate(input)

@@ -37,7 +37,7 @@ def decoder():
 
 def test_it_loads_generates_and_rejects_a_token_past_its_vocabulary():
     model = decoder()
-    ours, original = InferenceSession(model), session(model)
+    ours, original = InferenceSession(model, fallback=False), session(model)
     assert EXAMPLE["generate"](ours, [3, 1, 4], 8) == EXAMPLE["generate"](original, [3, 1, 4], 8)
     feed = {f"past_key_values_{index}": np.ones((2, 2, 1, 4), np.float32) for index in range(LAYERS)}
     feed |= {"attention_mask": np.array([[0, 1, 1], [1, 1, 1]]), "position_ids": np.array([[1, 2]])}

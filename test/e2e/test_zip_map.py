@@ -21,7 +21,7 @@ main (float[N,K] x) => (seq(map(int64, float)) ids, float[N,K] y, seq(map(string
 
 def test_a_session_returns_the_maps():
     model = parse(TWO_MAPS)
-    ours, theirs = InferenceSession(model.SerializeToString()), session(model)
+    ours, theirs = InferenceSession(model.SerializeToString(), fallback=False), session(model)
     assert [(o.name, o.type, o.shape) for o in ours.get_outputs()] == [
         (o.name, o.type, o.shape) for o in theirs.get_outputs()
     ]

@@ -30,7 +30,7 @@ def training_data(classes, has_gaps):
 
 
 def assert_same_sessions(model, has_gaps=False):
-    ours, theirs = InferenceSession(model.SerializeToString()), session(model)
+    ours, theirs = InferenceSession(model.SerializeToString(), fallback=False), session(model)
     assert [(o.name, o.type) for o in ours.get_outputs()] == [(o.name, o.type) for o in theirs.get_outputs()]
     for rows in (1, 500):
         feed = {"X": data(rows, rows, has_gaps)[0]}
@@ -85,4 +85,4 @@ def test_string_labels_are_refused_with_a_way_out():
     x, y = training_data(2, has_gaps=False)
     model = to_onnx(linear_model.LogisticRegression().fit(x, y.astype(str)), x[:1])
     with pytest.raises(FixupError, match=r"(?s)LinearClassifier.*strings.*integer labels"):
-        InferenceSession(model.SerializeToString()).run(None, {"X": x})
+        InferenceSession(model.SerializeToString(), fallback=False).run(None, {"X": x})

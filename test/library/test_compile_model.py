@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 from support.models import CHECKED, PLAIN_IF, UNREPAIRABLE
@@ -86,13 +85,6 @@ def test_threads_compile_at_once():
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(scaled, range(3))) == [0, 1, 2]
-
-
-def test_onnx_output_warns_of_patterns_that_cannot_apply(cli, save):
-    Path("mine.py").write_text("def populate_patterns(patterns): pass")
-    assert "patterns of mine.py" in cli(save(PLAIN_IF), "--load", "mine.py", "-o", "m.onnx").stderr
-    assert "patterns of" not in cli(save(PLAIN_IF), "--load", "mine.py", "-o", "m.mlir").stderr
-    onnx.checker.check_model("m.onnx")
 
 
 def test_stablehlo_gets_irees_workarounds_only_in_a_module(tmp_path):

@@ -17,7 +17,7 @@ from support.running import floats, parse, session
 from torch_mlir_fixup import backend
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError, RunError
-from torch_mlir_fixup.runtime import InferenceSession, buffers, processors
+from torch_mlir_fixup.runtime import InferenceSession, processors, results
 
 MIXED = """<ir_version: 10, opset_import: ["": 18], producer_name: "me", model_version: 3, doc_string: "é\\"",
     metadata_props: ["key": "value"]>
@@ -112,13 +112,13 @@ def test_threads_share_a_session(module):
 def test_an_output_that_is_fed_back_is_lent_and_stays_as_it_was(module, monkeypatch):
     running, lent = InferenceSession(module), []
     [first] = running.run(["y"], FEED | {"x": floats(4096, 4)})
-    before, results = first.copy(), buffers.Arguments.results
+    before, arrays = first.copy(), results.Results.arrays
 
-    def spy(self, returned):
-        lent.extend(raw for raw, _ in self._lent)
-        return results(self, returned)
+    def spy(self, returned, device, borrowed):
+        lent.extend(borrowed)
+        return arrays(self, returned, device, borrowed)
 
-    monkeypatch.setattr(buffers.Arguments, "results", spy)
+    monkeypatch.setattr(results.Results, "arrays", spy)
     outputs = running.run(["y", "same"], FEED | {"x": first})
     assert [np.shares_memory(raw, first) for raw in lent] == [True]
     del running
@@ -146,8 +146,6 @@ def test_onnxruntimes_options_and_providers(module):
     )
     with pytest.warns(UserWarning, match="CUDAExecutionProvider is not available"):
         InferenceSession(module.read_bytes(), providers=["CUDAExecutionProvider", "CPUExecutionProvider"])
-    with pytest.raises(FixupError, match="runs on the CPU"):
-        InferenceSession(module, providers=["CUDAExecutionProvider"])
     with pytest.raises(FixupError, match="number of threads"):
         InferenceSession(module, threads=-1)
     with pytest.raises(FixupError, match="no option 'dims'"):
@@ -163,11 +161,14 @@ InferenceSession({str(module)!r}); print(*sys.modules)"""
 
 def test_a_module_for_another_processor_raises(tmp_path, monkeypatch):
     model = parse(PLAIN_IF)
-    newer = ["--iree-llvmcpu-target-triple=x86_64-unknown-linux", "--iree-llvmcpu-target-cpu=skylake-avx512"]
+    newer = ["--iree-llvmcpu-target-triple=x86_64-unknown-linux", "--iree-llvmcpu-target-cpu=diamondrapids"]
+    compiled = compile_model(model, iree_flags=newer)
     monkeypatch.setitem(processors.__cpu_features__, "AVX512F", False)
+    monkeypatch.setattr(processors, "_linux_features", lambda: {"avx2"})
+    monkeypatch.setattr(processors, "machine_kind", lambda: "another")
     monkeypatch.setattr(processors.platform, "machine", lambda: "x86_64")
-    with pytest.raises(FixupError, match=r"needs .*avx512f"):
-        InferenceSession(compile_model(model, iree_flags=newer))
+    with pytest.raises(FixupError, match=r"needs .*avx512f.*egpr"):
+        InferenceSession(compiled)
     with pytest.raises(FixupError, match="compiled for aarch64"):
         InferenceSession(compile_model(model, iree_flags=["--iree-llvmcpu-target-triple=aarch64-none-linux"]))
 

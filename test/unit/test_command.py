@@ -12,11 +12,11 @@ import onnx
 import pytest
 
 from support.running import BIN, floats, parse
+from torch_mlir_fixup import progress
 from torch_mlir_fixup.backends.iree import compiling
 from torch_mlir_fixup.compiler import compile_model, scratch
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.runtime import InferenceSession
-from torch_mlir_fixup.tools import progress
 
 NEGATE = "m (float[2] x) => (float[2] y) {y = Neg(x)}"
 

@@ -1,109 +1,133 @@
-"""Compiled modules, kept between runs.
+"""What sessions have compiled, kept between runs.
 
-An entry is a file that is named by its key and by the checksum of its contents. It appears by a rename, so
-processes need no lock. The key is made in two steps, so that a hit never parses the model: that of the
-model's bytes names a list of its external data files, and their contents complete it.
+An entry is a folder that is named by its key, and lists the checksums of its files. It appears by a rename,
+so reading needs no lock, and a cache that is read-only serves too.
 """
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import importlib.metadata
 import json
 import os
+import secrets
 import shutil
 import time
-from collections.abc import Mapping
-from functools import cache
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import platformdirs
 
-import torch_mlir_fixup
+from torch_mlir_fixup.compiler.cache_keys import digest
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.files import whole_file
 from torch_mlir_fixup.limits import CACHE_BYTES
-from torch_mlir_fixup.options import CompileOptions
-from torch_mlir_fixup.runtime.processors import this_processor
 
 FOLDER_VARIABLE, SIZE_VARIABLE = "TORCH_MLIR_FIXUP_CACHE", "TORCH_MLIR_FIXUP_CACHE_BYTES"
-_DEPENDENCIES = ("torch-mlir", "iree-base-compiler", "iree-base-runtime", "onnx", "numpy")
+_CHECKSUMS = "checksums.json"
 # No process takes this long to write an entry, so an older draft was left by one that died.
 _DRAFT_SECONDS = 3600
 
 
 class Entry:
-    """The place of one module. `content` is the model's file or its bytes."""
-
-    def __init__(self, content: Path | bytes, data_dir: Path, options: CompileOptions) -> None:
-        own_folder = platformdirs.user_cache_path("torch-mlir-fixup", appauthor=False)
-        self._folder = Path(os.environ.get(FOLDER_VARIABLE) or own_folder) / "modules"
-        self._data_dir, self._started = data_dir, time.time_ns()
-        self._sources = [*map(Path, options.load), *([content] if isinstance(content, Path) else [])]
-        settings = vars(options) | {"data_dir": None}
-        loaded = [_digest(Path(path)) for path in options.load]
-        self._model_key = _key_of(_digest(content), settings, loaded, repr(this_processor()), _versions())
-        self._list_of_data = self._folder / f"{self._model_key}.json"
+    def __init__(self, key: str) -> None:
+        chosen = os.environ.get(FOLDER_VARIABLE)
+        root = Path(chosen or platformdirs.user_cache_path("torch-mlir-fixup", appauthor=False))
+        # A folder that the user names may be meant for others. The default one holds private weights.
+        self._mode = 0o777 if chosen else 0o700
+        self._folder = root / "modules"
+        self._path = self._folder / key
 
     def find(self) -> Path | None:
-        """The module, if it is there and whole."""
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            key = self._key(json.loads(self._list_of_data.read_bytes()))
-            for path in self._folder.glob(f"{key}-*.vmfb"):
-                if path.stem == f"{key}-{_digest(path)}":
-                    self._touch(path)
-                    return path
-                path.unlink()
+        """Its folder, if that is there and whole."""
+        with contextlib.suppress(OSError, ValueError):
+            stored = json.loads((self._path / _CHECKSUMS).read_bytes())
+            if stored == _checksums(self._path):
+                with contextlib.suppress(OSError):
+                    os.utime(self._path)
+                return self._path
         return None
 
-    def _key(self, data_files: list[str]) -> str:
-        return _key_of(self._model_key, data_files, [_digest(self._data_dir / name) for name in data_files])
+    @contextlib.contextmanager
+    def alone(self, waiting: Callable[[], contextlib.AbstractContextManager[object]]) -> Iterator[None]:
+        """Keeps other threads and processes from compiling it meanwhile. A death ends the lock too."""
+        import filelock
 
-    def store(self, module: Path, data_files: list[str]) -> None:
-        """A cache that cannot be written only costs time."""
+        lock = filelock.FileLock(self._path.with_suffix(".lock"))
+        # Without a lock, there is only more work. `store` tells of a folder that cannot be written.
+        with contextlib.suppress(OSError, NotImplementedError):
+            self._folder.mkdir(self._mode, parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                with waiting():
+                    lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def store(self, files: Mapping[str, Path | bytes], warns: bool = True) -> None:
         limit = _size_limit()
-        with contextlib.suppress(OSError, FixupError):
-            if module.stat().st_size > limit:
-                return
-            key = self._key(data_files)
-            # What was compiled need not be what is there now.
-            sources = [*self._sources, *(self._data_dir / name for name in data_files)]
-            if any(path.stat().st_ctime_ns > self._started for path in sources):
-                return
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._make_room(limit - module.stat().st_size)
-            with (
-                module.open("rb") as source,
-                whole_file(self._folder / f"{key}-{_digest(module)}.vmfb") as file,
-            ):
-                shutil.copyfileobj(source, file)
-            with whole_file(self._list_of_data) as file:
-                file.write(json.dumps(data_files).encode())
+        size = sum(len(file) if isinstance(file, bytes) else file.stat().st_size for file in files.values())
+        if size > limit:
+            if warns and limit:
+                self._warn(f"it takes {size} bytes, and {SIZE_VARIABLE} allows {limit}")
+            return
+        draft = self._folder / f".{secrets.token_hex(6)}.part"
+        try:
+            self._folder.mkdir(self._mode, parents=True, exist_ok=True)
+            self._make_room(limit - size)
+            draft.mkdir()
+            for name, file in files.items():
+                if isinstance(file, bytes):
+                    (draft / name).write_bytes(file)
+                else:
+                    shutil.copyfile(file, draft / name)
+            (draft / _CHECKSUMS).write_text(json.dumps(_checksums(draft)))
+            _remove(self._path)
+            draft.rename(self._path)
+        except OSError as error:
+            if warns:
+                self._warn(f"{error.strerror}; {FOLDER_VARIABLE} names another folder")
+        finally:
+            _remove(draft)
 
-    def _touch(self, module: Path) -> None:
-        with contextlib.suppress(OSError):
-            os.utime(module)
-            os.utime(self._list_of_data)
+    def _warn(self, reason: str) -> None:
+        message = f"cannot keep the compiled model in {self._folder}, so each start compiles it: {reason}"
+        warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def _make_room(self, allowed: int) -> None:
         """The entries that were used longest ago go first."""
-        files = []
+        entries = []
         for path in self._folder.iterdir():
             # Another process may have removed it.
             with contextlib.suppress(FileNotFoundError):
-                files.append((path.stat().st_mtime, path.stat().st_size, path))
+                entries.append((path.stat().st_mtime, _size_of(path), path))
         total = 0
-        for used, size, path in sorted(files, reverse=True):
-            if path.suffix == ".part":
+        for used, size, path in sorted(entries, reverse=True):
+            if path.suffix in (".part", ".lock"):
                 is_spare = used < time.time() - _DRAFT_SECONDS
             else:
                 total += size
-                is_spare = total > allowed and path.suffix in (".vmfb", ".json")
+                is_spare = total > allowed
             if is_spare:
-                path.unlink(missing_ok=True)
+                _remove(path)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    return {path.name: digest(path) for path in folder.iterdir() if path.name != _CHECKSUMS}
+
+
+def _size_of(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _size_limit() -> int:
@@ -111,34 +135,3 @@ def _size_limit() -> int:
     if not text.isdecimal():
         raise FixupError(f"{SIZE_VARIABLE} must be a number of bytes, not '{text}'")
     return int(text)
-
-
-def _digest(content: Path | bytes) -> str:
-    if isinstance(content, bytes):
-        return hashlib.sha256(content).hexdigest()
-    with content.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _key_of(*parts: Any) -> str:
-    return _digest(json.dumps(parts, sort_keys=True, default=_plain).encode())[:40]
-
-
-def _plain(value: Any) -> Any:
-    """An assumption may be an array, whose text would leave out elements."""
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return [array.dtype.str, array.shape, array.tolist()]
-    return repr(value)
-
-
-@cache
-def _versions() -> list[str]:
-    """Two commits can have one version number, so our own source counts."""
-    roots = [Path(root) for root in torch_mlir_fixup.__path__]
-    sources = b"".join(path.read_bytes() for root in roots for path in sorted(root.rglob("*.py")))
-    return [_digest(sources), *map(importlib.metadata.version, _DEPENDENCIES)]

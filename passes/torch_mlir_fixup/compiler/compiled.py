@@ -45,6 +45,8 @@ class Result:
     module: Any
     flatbuffer: Path | None
     parameters: Parameters | None
+    # Where the large weights of a session's module are.
+    archive: Path | None = None
 
 
 class Compiled:
@@ -86,10 +88,12 @@ class Compiled:
         """For a session: the module, and the archive of its external weights."""
         flatbuffer, parameters = self._result.flatbuffer, self._result.parameters
         assert flatbuffer
+        if not self._scratch.close.alive:
+            raise FixupError("cannot open the compiled model: it is closed")
         archive = archive_beside(flatbuffer)
         if parameters and not archive.exists():
             parameters.save(archive)
-        return flatbuffer, archive if parameters else None
+        return flatbuffer, archive if parameters else self._result.archive
 
     def close(self) -> None:
         self._scratch.close()

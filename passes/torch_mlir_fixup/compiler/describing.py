@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
+from torch_mlir_fixup.backends.iree.flags import processor_of
+from torch_mlir_fixup.backends.iree.hosting import keeps_arguments
 from torch_mlir_fixup.backends.iree.threads import gains_from_threads
-from torch_mlir_fixup.facts.dtypes import INT64_MAX, TO_NUMPY, TO_ONNX
-from torch_mlir_fixup.files import as_text
+from torch_mlir_fixup.facts.dtypes import TO_NUMPY, TO_ONNX
 from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.ir.types import ListType, OptionalType, TensorType, Type
-from torch_mlir_fixup.runtime.description import Description, ModelMetadata, Port
+from torch_mlir_fixup.runtime.description import Description, Port
+from torch_mlir_fixup.runtime.processors import Processor, machine_kind
 from torch_mlir_fixup.targets import Target
 
 
@@ -23,14 +24,9 @@ class Signature:
         self._inputs = [(arg.name, arg.type) for arg in function.body.args]
         self._outputs = list(zip(function.output_names, function.declared))
         self._map_keys = _map_keys(function) if program.source else {}
-        self._metadata = _metadata(program.source) if program.source else ModelMetadata()
+        self._declared = _declared(program)
 
-    def as_declared(self) -> Description:
-        inputs = [_port(name, type, _innermost(type)) for name, type in self._inputs]
-        outputs = [_port(name, type, _innermost(type)) for name, type in self._outputs]
-        return Description(inputs, self._with_maps(outputs), self._metadata)
-
-    def described(self, target: Target, parameter_scope: str | None) -> Description:
+    def described(self, target: Target) -> Description:
         """After the passes."""
         function = self._function
         arguments = {arg.name: arg.type for arg in function.body.args}
@@ -44,11 +40,37 @@ class Signature:
             _with_declared_names(_unpacked(name, type, function.unpacked_outputs.get(name), results), type)
             for name, type in self._outputs
         ]
-        outputs, is_large = self._with_maps(outputs), gains_from_threads(function)
-        return Description(inputs, outputs, self._metadata, target.processor, parameter_scope, is_large)
+        denotations = {port.name: port.denotations for port in self._declared.inputs}
+        return Description(
+            [replace(port, denotations=denotations.get(port.name, [])) for port in inputs],
+            self._with_maps(outputs),
+            self._declared.metadata,
+            _vouched_for(target.processor),
+            gains_from_threads=gains_from_threads(function),
+            keeps_arguments=target.form in ("repaired", "torch") and keeps_arguments(function),
+            initializers=self._declared.initializers,
+        )
 
     def _with_maps(self, ports: list[Port]) -> list[Port]:
         return [_as_maps(port, keys) if (keys := self._map_keys.get(port.name)) else port for port in ports]
+
+
+def _declared(program: Program) -> Description:
+    if not program.source:
+        return Description([], [])
+    from torch_mlir_fixup.onnx_io.signature import declared_by
+
+    return declared_by(program.source)
+
+
+def _vouched_for(processor: Processor | None) -> Processor | None:
+    """LLVM sees features of this machine that Linux does not list."""
+    if not processor or not processor.why_not_here():
+        return processor
+    host = processor_of([])
+    if host and host.architecture == processor.architecture and set(host.features) >= set(processor.features):
+        return replace(processor, seen_on=machine_kind())
+    return processor
 
 
 def _map_keys(function: Function) -> dict[str, list[int | str] | None]:
@@ -114,15 +136,3 @@ def _numpy_name(dtype: str | None) -> str | None:
     if dtype is None or dtype not in TO_ONNX:
         return None
     return TO_NUMPY.get(dtype) or str(onnx.helper.tensor_dtype_to_np_dtype(TO_ONNX[dtype]).name)
-
-
-def _metadata(model: Any) -> ModelMetadata:
-    return ModelMetadata(
-        as_text(model.producer_name),
-        as_text(model.graph.name),
-        as_text(model.domain),
-        as_text(model.doc_string),
-        as_text(model.graph.doc_string),
-        model.model_version if model.HasField("model_version") else INT64_MAX,
-        {as_text(entry.key): as_text(entry.value) for entry in model.metadata_props},
-    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,10 +13,11 @@ from torch_mlir_fixup import targets
 from torch_mlir_fixup.backends.iree.dispatches import RejectedKernel
 from torch_mlir_fixup.backends.iree.parameters import Parameters
 from torch_mlir_fixup.backends.iree.preparing import Preparation
+from torch_mlir_fixup.compiler import refusals
 from torch_mlir_fixup.compiler.compiled import Compiled, Result
 from torch_mlir_fixup.compiler.describing import Signature
 from torch_mlir_fixup.compiler.scratch import Scratch
-from torch_mlir_fixup.errors import FixupError, Refusal
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.extras import need
 from torch_mlir_fixup.files import as_text
 from torch_mlir_fixup.frontends.given import Given
@@ -26,8 +27,8 @@ from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.limits import MAX_PLAINER_ATTEMPTS
 from torch_mlir_fixup.listening import Listener
 from torch_mlir_fixup.native import NativeFailure
-from torch_mlir_fixup.options import CompileOptions
-from torch_mlir_fixup.passes.framework.report import WAY_OUT, Report
+from torch_mlir_fixup.options import CompileOptions, options_for_part
+from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
 from torch_mlir_fixup.runtime.description import Description
@@ -35,6 +36,8 @@ from torch_mlir_fixup.targets import Form, Target
 
 if TYPE_CHECKING:
     from torch_mlir_fixup.checking import Built
+
+_WEIGHTS = "weights.safetensors"
 
 
 def run_job(given: Given, options: CompileOptions, listener: Listener) -> Compiled:
@@ -56,6 +59,16 @@ def run_check(
         listener.will_read(_data_files(source))
         _Job(source, options, listener, scratch.path).check_existing(module, parameters)
     scratch.close()
+
+
+def digest_of_repair(given: Given, options: CompileOptions) -> str:
+    """Equal for two models only if the passes, with a user's code in them, make the same of both."""
+    scratch = Scratch()
+    with scratch.closed_on_failure():
+        job = _Job(Source(given, options, scratch.path), options, Listener(), scratch.path)
+        found = job.digest_of_repair()
+    scratch.close()
+    return found
 
 
 def _data_files(source: Source) -> list[Path]:
@@ -89,10 +102,6 @@ def _only_iree_runs(report: Report) -> bool:
     """Whether TOSA or StableHLO output has a host, or dynamic sizes."""
     has_host = any(segment.reason for segment in report.segments)
     return has_host or any("?" in port.type for port in report.inputs + report.outputs)
-
-
-def _unsupported(report: Report) -> str:
-    return "\n  ".join(["these ops will not lower:", *map(str, report.unsupported), WAY_OUT])
 
 
 class _Job:
@@ -132,6 +141,17 @@ class _Job:
         checker.find_inputs(reference)
         checker.compare(reference, built, self._build_part if self._options.reduce else None)
 
+    def digest_of_repair(self) -> str:
+        result = self._repair_and_lower()
+        hashed = hashlib.sha256(result.module.operation.get_asm(binary=True, enable_debug_info=True))
+        constants = list(result.parameters.names) if result.parameters else []
+        if self._preparation:
+            constants += self._preparation.weights.names
+            hashed.update(self._preparation.functions.encode())
+        for constant in constants:
+            hashed.update(constant.read() or b"")
+        return hashed.hexdigest()
+
     def _reference(self) -> Program:
         with self._listener.stage(f"Reading {self._source.given.short_name}"):
             program = self._source.program()
@@ -145,7 +165,7 @@ class _Job:
                 return self._build()
             except RejectedKernel as rejected:
                 if self._apart >= rejected.nodes or self._target.form not in ("repaired", "torch"):
-                    raise self._with_a_way_out(rejected) from None
+                    raise refusals.of_a_kernel(rejected, self.report) from None
                 self._apart |= rejected.nodes
                 self._remarks.append(
                     f"{rejected}; the {len(rejected.nodes)} nodes of that kernel are compiled apart"
@@ -154,17 +174,7 @@ class _Job:
         try:
             return self._build()
         except RejectedKernel as rejected:
-            raise self._with_a_way_out(rejected) from None
-
-    def _with_a_way_out(self, rejected: RejectedKernel) -> FixupError:
-        open_sizes = [
-            f"--input-shape {port.name}="
-            + ",".join("SIZE" if size == "?" else size for size in sizes[1].split(","))
-            for port in self.report.inputs
-            if (sizes := re.search(r"\[([^\]]*\?[^\]]*)\]", port.type))
-        ]
-        fix = f"fix the dynamic sizes with {' '.join(open_sizes[:4])}, or " if open_sizes else ""
-        return FixupError(f"{rejected}\n  way out: {fix}write that node in other ops, in a file for --load")
+            raise refusals.of_a_kernel(rejected, self.report) from None
 
     def _build(self) -> Result:
         result = self._repair_and_lower()
@@ -177,10 +187,12 @@ class _Job:
         if self._target.format != "vmfb":
             return result
         if self.report.unsupported:
-            raise Refusal(_unsupported(self.report))
-        flatbuffer = self._compile(result)
-        self._require_that_it_loads(flatbuffer, result)
-        return replace(result, flatbuffer=flatbuffer)
+            raise refusals.of_unsupported_ops(result.program, self.report)
+        result = replace(result, flatbuffer=self._compile(result))
+        if self._preparation and self._preparation.has_archive:
+            return replace(result, archive=self._folder / _WEIGHTS)
+        self._require_that_it_loads(result)
+        return result
 
     def _repair_and_lower(self) -> Result:
         options, target = self._options, self._target
@@ -196,24 +208,33 @@ class _Job:
         signature = Signature(program) if target.format == "vmfb" else None
         with self._listener.stage("Repairing"):
             runner.run(program, self.report)
-            if signature:
-                self._description = signature.described(target, parameters.scope if parameters else None)
+            self.report.warnings += refusals.unranked_inputs(program) if target.format == "mlir" else []
+            self._description = signature.described(target) if signature else None
             if signature and target.form in ("repaired", "torch"):
-                self._preparation = Preparation(program, self._apart, keeps_weights=not parameters)
+                may_archive = options.archives_large_weights
+                self._preparation = Preparation(program, self._apart, not parameters, may_archive)
             if parameters:
                 parameters.take_from(program)
+            self._describe_the_archive(parameters)
             module = None if target.format == "onnx" else self._to_mlir(runner, program)
         if target.form != "repaired":
             module = self._lower(program, target.form)
         return Result(program, module, None, parameters)
 
-    def _require_that_it_loads(self, flatbuffer: Path, result: Result) -> None:
+    def _describe_the_archive(self, parameters: Parameters | None) -> None:
+        if self._description and parameters:
+            scope, entries = parameters.scope, parameters.described()
+            self._description = replace(self._description, parameter_scope=scope, parameters=entries)
+        elif self._description and self._preparation and self._preparation.has_archive:
+            self._description = replace(self._description, parameter_scope=self._preparation.weights.scope)
+
+    def _require_that_it_loads(self, result: Result) -> None:
         """For another machine, the limits of the runtime have been checked in the IR."""
         from torch_mlir_fixup.runtime.module import Module
 
-        processor = self._target.processor
-        if processor and not processor.why_not_here() and not result.parameters:
-            Module(flatbuffer, name="the compiled module")
+        processor = self._description and self._description.processor
+        if result.flatbuffer and processor and not processor.why_not_here() and not result.parameters:
+            Module(result.flatbuffer, name="the compiled module")
 
     def _to_mlir(self, runner: Runner, program: Program) -> Any:
         runner.write(program)
@@ -232,12 +253,7 @@ class _Job:
             with self._listener.stage(f"Lowering to {form}"):
                 return lower(program, form, self.report, options.min_segment_size, options.no_fallback)
         except NativeFailure as failure:
-            self._refuse_unsupported(failure)
-            raise
-
-    def _refuse_unsupported(self, failure: NativeFailure) -> None:
-        if self.report.unsupported:
-            raise FixupError(f"{failure}\n  {_unsupported(self.report)}") from None
+            raise refusals.of_a_failure(failure, program, self.report) from None
 
     def _compile(self, result: Result) -> Path:
         from torch_mlir_fixup.backends.iree.compiling import Additions, compile_module
@@ -253,15 +269,17 @@ class _Job:
         try:
             with self._listener.stage("Compiling with IREE"):
                 additions = Additions(
-                    self._description, self._preparation.kernels if self._preparation else ""
+                    self._description, self._preparation.functions if self._preparation else ""
                 )
                 flags = all_flags(
-                    [*needed, *self._preparation.flags(self._folder)] if self._preparation else needed, given
+                    [*needed, *self._preparation.flags(self._folder / _WEIGHTS)]
+                    if self._preparation
+                    else needed,
+                    given,
                 )
                 compiled = compile_module(lowered, form, flags, self._folder, additions)
         except NativeFailure as failure:
-            self._refuse_unsupported(failure)
-            raise
+            raise refusals.of_a_failure(failure, result.program, self.report) from None
         for risk in compiled.risks:
             self.report.warnings.append(risk)
             self._listener.warn(risk)
@@ -293,7 +311,5 @@ class _Job:
 
     def _build_part(self, model: Any, folder: Path) -> Built:
         """What this job makes of a part that `--check` has cut out of the model."""
-        from torch_mlir_fixup.checking.cutting import options_for_part
-
         job = _Job(self._source.with_model(model), options_for_part(self._options, model), Listener(), folder)
         return job._runnable(job._build())

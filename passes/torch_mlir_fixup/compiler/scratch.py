@@ -23,7 +23,7 @@ class Scratch:
             self.path = Path(tempfile.mkdtemp(prefix="fixup-"))
         except OSError as error:
             raise FixupError(f"cannot make a temporary folder: {error.strerror}; TMPDIR moves it") from None
-        self.close = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        self.close = weakref.finalize(self, _remove, self.path, os.getpid())
 
     @contextmanager
     def closed_on_failure(self) -> Iterator[None]:
@@ -45,3 +45,9 @@ class Scratch:
         if isinstance(error, OSError):
             return os.strerror(errno.ENOSPC) if error.errno == errno.ENOSPC else str(error)
         return None
+
+
+def _remove(folder: Path, owner: int) -> None:
+    """The child of a fork leaves it to its parent."""
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,10 @@ class Given:
     """The bytes of a named file are not kept, as they may be gigabytes. A pipe is read once."""
 
     path: Path | None
-    data: bytes | None
+    data: bytes | memoryview | None
     suffix: str
+    # External data that is in memory, by the normalised name of its file.
+    files: Mapping[str, memoryview] = field(default_factory=dict)
 
     @staticmethod
     def of(model: Any) -> Given:
@@ -51,14 +54,22 @@ class Given:
         return self.suffix in _PYTORCH_SUFFIXES
 
     @property
-    def content(self) -> Path | bytes:
+    def is_mlir(self) -> bool:
+        return self.suffix in (".mlir", ".mlirbc")
+
+    @property
+    def is_onnx(self) -> bool:
+        return not (self.is_pytorch or self.is_mlir)
+
+    @property
+    def content(self) -> Path | bytes | memoryview:
         content = self.data or self.path
         assert content
         return content
 
     def read(self) -> bytes:
         content = self.content
-        return content if isinstance(content, bytes) else read_model(content)
+        return read_model(content) if isinstance(content, Path) else bytes(content)
 
     def data_dir(self, chosen: Path | None) -> Path:
         """Where its external data is."""

@@ -26,7 +26,7 @@ class Source:
     def __init__(self, given: Given, options: CompileOptions, folder: Path) -> None:
         """`folder` is scratch space, for the export of a PyTorch file."""
         self.given, self._options, self._onnx_path = given, options, folder / "export" / "model.onnx"
-        self.is_pytorch, self.is_mlir = given.is_pytorch, given.suffix in (".mlir", ".mlirbc")
+        self.is_pytorch, self.is_mlir = given.is_pytorch, given.is_mlir
         self.data_dir = self._onnx_path.parent if self.is_pytorch else given.data_dir(options.data_dir)
         if options.example_inputs and not self.is_pytorch:
             raise FixupError("--example-inputs is for a PyTorch file; --check takes --check-inputs")
@@ -79,7 +79,7 @@ class Source:
         expands_functions = options.disable_function_expansion_allowlist
         if options.opset_version or options.clear_domain or expands_functions:
             model = apply_stock_options(model, options.opset_version, options.clear_domain, expands_functions)
-        program = import_program(model, self.data_dir, self.given.path)
+        program = import_program(model, self.data_dir, self.given.path, self.given.files)
         if self.is_pytorch:
             program.notes += self._export.notes
         return program
@@ -100,7 +100,7 @@ class Source:
     def _bytecode_file(self) -> Path | None:
         """Such a file is mapped, so that its weights are never read."""
         content = self.given.content
-        if isinstance(content, bytes) or not os.access(content, os.R_OK):
+        if not isinstance(content, Path) or not os.access(content, os.R_OK):
             return None
         with content.open("rb") as file:
             return content if file.read(len(BYTECODE)) == BYTECODE else None

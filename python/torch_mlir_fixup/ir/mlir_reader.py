@@ -38,6 +38,8 @@ class _NotStructured(Exception):
 def new_context() -> Any:
     # The public `torch_mlir.dialects.torch` takes longer to import than most repairs take.
     context = ir.Context()
+    # Its threads would be lost in the child of a fork, where a pass then waits for them for ever.
+    context.enable_multithreading(False)
     register_dialect(context)
     return context
 

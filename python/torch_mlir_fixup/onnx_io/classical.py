@@ -8,7 +8,7 @@ import math
 import numpy as np
 import onnx
 
-from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.ir.constants import Constant
 from torch_mlir_fixup.ir.graph import Block, Value
 from torch_mlir_fixup.onnx_io.loading import free_names, in_topological_order, nested_nodes
@@ -94,7 +94,7 @@ def _makes_maps(node: onnx.NodeProto) -> bool:
     return node.op_type == "ZipMap" and node.domain in (DOMAIN, "")
 
 
-def _misplaced(problem: str) -> FixupError:
-    return FixupError(
+def _misplaced(problem: str) -> Refusal:
+    return Refusal(
         f"{problem}, but maps can only be outputs of the model\n  way out: export it with zipmap=False"
     )

@@ -7,7 +7,7 @@ stock one loses unknown ranks and symbolic names, binds shadowed names wrongly, 
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from torch_mlir import ir
 from torch_mlir.extras import onnx_importer as stock
 
 from torch_mlir_fixup.build.opsets import TARGET_OPSET
-from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.errors import FixupError, Refusal
 from torch_mlir_fixup.files import as_text
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Program, Value
 from torch_mlir_fixup.ir.mlir_reader import new_context
@@ -33,7 +33,12 @@ _STANDARD_DOMAINS = ("", "ai.onnx")
 _ANONYMOUS = {"", "?", "*", "-1", "none", "null", "unk", "unknown", "dynamic"}
 
 
-def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = None) -> Program:
+def import_program(
+    model: onnx.ModelProto,
+    data_dir: Path,
+    path: Path | None = None,
+    files: Mapping[str, memoryview] | None = None,
+) -> Program:
     if not model.graph.output or not model.opset_import:
         raise FixupError(
             f"{path or 'the model'} has no graph with outputs or no opset: it is truncated, or no ONNX model"
@@ -44,11 +49,13 @@ def import_program(model: onnx.ModelProto, data_dir: Path, path: Path | None = N
     # Of two entries for one domain, onnxruntime takes the last.
     versions = [entry.version for entry in model.opset_import if entry.domain in _STANDARD_DOMAINS]
     graph, opset = model.graph, versions[-1] if versions else TARGET_OPSET
-    body = _Importer(TensorReader(data_dir, path)).block(graph, ChainMap())
+    body = _Importer(TensorReader(data_dir, path, files)).block(graph, ChainMap())
     body.terminator = "func.return"
     settle_nan_keys(body, model)
     note_provenance(body)
     context = new_context()
+    for node in body.walk():
+        node.location = ir.Location.name(node.name, context=context)
     info = stock.ModelInfo(model)
     module = info.create_module(context)
     stock.NodeImporter.define_function(info.main_graph, module.operation, _Types(context))
@@ -81,7 +88,7 @@ class _Types(stock.ContextCache):  # type: ignore[misc]
         try:
             return ir.Type.parse(str(type), self._c)
         except ir.MLIRError:
-            raise FixupError(
+            raise Refusal(
                 f"an input or output has the type {type}, which torch-mlir lacks; "
                 "give it a wider element type, and cast inside the model"
             ) from None
@@ -105,7 +112,7 @@ def _type(proto: onnx.TypeProto, owner: str) -> Type:
             return OptionalType(_type(proto.optional_type.elem_type, owner))
         case None:
             return UNTYPED
-    raise FixupError(
+    raise Refusal(
         f"'{owner}' is a map or a sparse tensor, which torch-mlir has no type for\n"
         "  way out: export the model so that it takes dense tensors"
     )
@@ -210,9 +217,8 @@ class _Importer:
                     return self._tensors.constant(value, node.name)
                 case onnx.TypeProto():
                     return _type(value, node.name)
-            raise FixupError(
-                f"attribute '{attribute.name}' of {node.label} is of a kind that torch-mlir cannot hold"
-            )
+            problem = f"attribute '{attribute.name}' of {node.label} is of a kind that torch-mlir cannot hold"
+            raise Refusal(problem, nodes={node.name: problem})
 
         return plain(None if attribute.ref_attr_name else onnx.helper.get_attribute_value(attribute))
 

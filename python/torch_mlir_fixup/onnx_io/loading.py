@@ -47,9 +47,16 @@ def nested_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
                 yield from nested_nodes(attribute.g.node)
 
 
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph, and all its subgraphs."""
+    yield graph
+    for node in nested_nodes(graph.node):
+        yield from (attribute.g for attribute in node.attribute if attribute.type == attribute.GRAPH)
+
+
 def external_files(model: onnx.ModelProto) -> list[str]:
     """The files that its tensors refer to, wherever in the model those are."""
-    return sorted({entry.value for tensor in _tensors_in(model) for entry in _locations(tensor)})
+    return sorted({entry.value for tensor in tensors_in(model) for entry in _locations(tensor)})
 
 
 def _locations(tensor: onnx.TensorProto) -> list[onnx.StringStringEntryProto]:
@@ -57,14 +64,14 @@ def _locations(tensor: onnx.TensorProto) -> list[onnx.StringStringEntryProto]:
     return [entry for entry in tensor.external_data if is_external and entry.key == "location"]
 
 
-def _tensors_in(message: Any) -> Iterator[onnx.TensorProto]:
+def tensors_in(message: Any) -> Iterator[onnx.TensorProto]:
     if isinstance(message, onnx.TensorProto):
         yield message
         return
     for field, value in message.ListFields():
         if field.message_type:
             for part in [value] if hasattr(value, "ListFields") else value:
-                yield from _tensors_in(part)
+                yield from tensors_in(part)
 
 
 def in_topological_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:

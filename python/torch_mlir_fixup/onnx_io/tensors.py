@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-import mmap
+import os
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import onnx
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX, STRING, byte_size
+from torch_mlir_fixup.files import external_data_path, mapped
 from torch_mlir_fixup.ir.constants import Constant, Raw
 
 
@@ -22,10 +24,12 @@ def dtype_of(number: int, owner: str) -> str:
 
 
 class TensorReader:
-    def __init__(self, folder: Path, model_path: Path | None) -> None:
-        self._folder = folder
-        # A download cache links the model and its data into one folder elsewhere.
-        self._allowed = [folder.resolve(), *([model_path.resolve().parent] if model_path else [])]
+    """`files` is external data that is in memory, by its normalised name."""
+
+    def __init__(
+        self, folder: Path, model_path: Path | None, files: Mapping[str, memoryview] | None = None
+    ) -> None:
+        self._folder, self._model_path, self._files = folder, model_path, files or {}
         self._mapped = cache(self._map)
 
     def constant(self, tensor: onnx.TensorProto, name: str) -> Constant:
@@ -76,19 +80,12 @@ class TensorReader:
         return bytes(raw) if int(offset) % 8 else raw
 
     def _map(self, location: str) -> memoryview:
-        path = self._folder / location
-        climbs = Path(location).is_absolute() or ".." in Path(location).parts
-        if climbs or not any(path.resolve().is_relative_to(folder) for folder in self._allowed):
-            raise FixupError(f"external data path '{location}' lies outside the model's folder")
-        if not path.is_file():
-            raise FixupError(
-                f"external data file {path} is missing: put it beside the model, or pass --data-dir"
-            )
+        if (held := self._files.get(os.path.normpath(location))) is not None:
+            return held
+        path = external_data_path(self._folder, location, self._model_path)
         try:
             with path.open("rb") as file:
-                if not path.stat().st_size:
-                    return memoryview(b"")
-                return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                return mapped(file)
         except OSError as error:
             raise FixupError(f"cannot read external data file {path}: {error.strerror}") from None
 

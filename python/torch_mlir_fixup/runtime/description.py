@@ -11,6 +11,10 @@ from torch_mlir_fixup.runtime.processors import Processor
 
 ATTRIBUTE = "fixup.description"
 FORMAT_VERSION = 1
+# A loop calls this function of this module, where the runtime has it: after so many trips, then when told to.
+HOST_MODULE, POLL, FIRST_POLL = "fixup_host", "poll", 8
+# A module that draws noise has this function.
+SEED_SETTER = "global$global_seed$set"
 
 Size = int | str | None
 
@@ -52,10 +56,23 @@ class Port:
     kind: Literal["tensor", "sequence", "optional", "maps"] = "tensor"
     count: int = 1
     keys: list[int | str] = field(default_factory=list)
+    # What the model says each axis stands for, such as "data_batch", if it says so of any.
+    denotations: list[str] = field(default_factory=list)
+    # ONNX's number of its element type.
+    element_type: int = 0
 
     def as_node_arg(self) -> NodeArg:
         has_shape = "seq(" not in self.type
         return NodeArg(self.name, self.type, list(self.shape or []) if has_shape else [])
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An entry that the module reads from its archive. `dtype` is NumPy's name, and `length` is in bytes."""
+
+    dtype: str
+    shape: list[int]
+    length: int
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,13 @@ class Description:
     parameter_scope: str | None = None
     # Whether it has enough work in each kernel for several threads to pay.
     gains_from_threads: bool = False
+    # Whether it is sure to write to no argument.
+    keeps_arguments: bool = False
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    # The names of the model's initializers and constants, which a session's options may want to replace.
+    initializers: list[str] = field(default_factory=list)
+    # The inputs that may be left out, since an initializer gives them a value. A module has none.
+    defaults: list[Port] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
@@ -79,13 +103,19 @@ class Description:
         if fields["version"] != FORMAT_VERSION:
             raise FixupError(f"it has format {fields['version']}, and needs a newer torch-mlir-fixup")
         processor = fields["processor"]
+        if processor:
+            processor = Processor(**processor | {"features": tuple(processor["features"])})
         return Description(
             [Port(**port) for port in fields["inputs"]],
             [Port(**port) for port in fields["outputs"]],
             ModelMetadata(**fields["metadata"]),
-            processor and Processor(processor["architecture"], tuple(processor["features"])),
+            processor,
             fields["parameter_scope"],
             fields["gains_from_threads"],
+            fields.get("keeps_arguments", False),
+            {name: Parameter(**entry) for name, entry in fields.get("parameters", {}).items()},
+            fields.get("initializers", []),
+            [Port(**port) for port in fields.get("defaults", [])],
         )
 
     @staticmethod

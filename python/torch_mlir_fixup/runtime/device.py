@@ -1,42 +1,77 @@
-"""The CPU as a device of IREE's, with one thread or several."""
+"""The CPU as a device of IREE's. A process has one for each number of threads, which its sessions share.
+
+A device never ends. Its end waits for its threads while it holds the GIL, which they may need, and a buffer
+that is freed after its device crashes.
+"""
 
 from __future__ import annotations
 
+import ctypes
+import os
 import threading
 from typing import Any
 
 import iree.runtime as rt
-from iree.runtime._binding import create_hal_driver
+from iree.runtime._binding import create_hal_driver, disable_leak_checker
 
 from torch_mlir_fixup.limits import POOLED_BUFFERS, POOLED_BYTES
 
-# The number of threads is a flag of the whole process.
-_FLAGS_LOCK = threading.Lock()
 # The system clears each page of a new buffer, which can take a third of a call. The pool keeps freed ones.
 _POOL = f"caching:*=*;{POOLED_BYTES};{POOLED_BUFFERS}"
 
 
 class Device:
-    """It ends before the `module` that runs on it.
-
-    Otherwise a thread that lags behind a call is the last to hold the module's bytes. It needs the GIL to
-    free them, and the end of the device holds the GIL while it waits for that thread.
-    """
-
-    def __init__(self, threads: int, module: Any) -> None:
-        self._module = module
+    def __init__(self, threads: int) -> None:
         self.hal = _new_device(threads)
+        self.allocator = self.hal.allocator
+        # A threaded device runs the kernels of two calls in turn, so it serves one call at a time.
+        self.in_use = threading.Lock()
+        # In the child of a fork, its threads are gone, and nothing that lives on it may be used or freed.
+        self.is_lost = False
+        never_free(self)
 
-    def __del__(self) -> None:
-        self.hal = None
+
+_devices: dict[int, Device] = {}
+_making = threading.Lock()
+
+
+def device_with(threads: int) -> Device:
+    if threads not in _devices:
+        with _making:
+            if threads not in _devices:
+                _devices[threads] = Device(threads)
+    return _devices[threads]
+
+
+def empty_pools() -> None:
+    for device in list(_devices.values()):
+        device.allocator.trim()
+
+
+def never_free(held: object) -> None:
+    """Not even when Python exits."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(held))
 
 
 def _new_device(threads: int) -> Any:
     if threads == 1:
         return create_hal_driver("local-sync").create_default_device(allocators=[_POOL])
-    with _FLAGS_LOCK:
-        rt.flags.parse_flags(f"--task_topology_group_count={threads}")
-        try:
-            return create_hal_driver("local-task").create_default_device(allocators=[_POOL])
-        finally:
-            rt.flags.parse_flags("--task_topology_group_count=0")
+    # The number of threads is a flag of the whole process.
+    rt.flags.parse_flags(f"--task_topology_group_count={threads}")
+    try:
+        return create_hal_driver("local-task").create_default_device(allocators=[_POOL])
+    finally:
+        rt.flags.parse_flags("--task_topology_group_count=0")
+
+
+def _start_afresh() -> None:
+    global _making
+    _making = threading.Lock()
+    for device in _devices.values():
+        device.is_lost = True
+    _devices.clear()
+
+
+disable_leak_checker()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)

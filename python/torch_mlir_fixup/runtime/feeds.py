@@ -2,29 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from torch_mlir_fixup.errors import RunError
 from torch_mlir_fixup.facts.values import Array
-from torch_mlir_fixup.runtime.description import Port
+from torch_mlir_fixup.runtime.description import Description, Port
+from torch_mlir_fixup.runtime.errors import caught_as
 
 _MOST_NAMED = 8
 
 
-def check_names(ports: list[Port], feed: Mapping[str, Any]) -> None:
-    if not isinstance(feed, Mapping):
-        raise RunError(
-            f"the feed must map the names of inputs to their values, and is a {type(feed).__name__}"
-        )
-    names = [port.name for port in ports]
-    if unknown := feed.keys() - set(names):
-        raise RunError(f"the model has no input {listed(sorted(map(str, unknown)))}; it has {listed(names)}")
-    required = (port.name for port in ports if not port.type.startswith("optional("))
-    if missing := [name for name in required if feed.get(name) is None]:
-        raise RunError(f"the feed lacks the input {listed(missing)}")
+class Names:
+    """The names that a model knows."""
+
+    def __init__(self, description: Description) -> None:
+        self._inputs = [port.name for port in description.inputs]
+        self._accepted = {*self._inputs, *(port.name for port in description.defaults)}
+        self._required = [port.name for port in description.inputs if not port.type.startswith("optional(")]
+        self._outputs = {port.name: position for position, port in enumerate(description.outputs)}
+        self._initializers = description.initializers
+
+    def check(self, feed: Mapping[str, Any]) -> None:
+        if not isinstance(feed, Mapping):
+            found = type(feed).__name__
+            raise bad_feed(f"the feed must map the names of inputs to their values, and is a {found}")
+        if missing := [name for name in self._required if feed.get(name) is None]:
+            raise bad_feed(f"the feed lacks the input {listed(missing)}", "ValueError")
+        if self._accepted.issuperset(feed):
+            return
+        unknown = sorted(map(str, feed.keys() - self._accepted))
+        if unknown[0] in self._initializers:
+            raise bad_feed(
+                f"'{unknown[0]}' is a constant. If the model gives it as the default of an input, "
+                "open the ONNX model to feed it, and not its compiled module"
+            )
+        raise bad_feed(f"the model has no input {listed(unknown)}; it has {listed(self._inputs)}")
+
+    def positions_of(self, output_names: Sequence[str] | None) -> list[int] | None:
+        """None stands for all."""
+        if not output_names:
+            return None
+        wanted = [output_names] if isinstance(output_names, str) else output_names
+        if unknown := [str(name) for name in wanted if name not in self._outputs]:
+            raise bad_feed(f"the model has no output {listed(unknown)}; it has {listed(list(self._outputs))}")
+        return [self._outputs[name] for name in wanted]
+
+
+def bad_feed(message: str, kind: str = "InvalidArgument") -> RunError:
+    """`kind` is what onnxruntime raises."""
+    return caught_as(RunError(message), kind)
 
 
 def listed(names: list[str]) -> str:
@@ -34,7 +63,7 @@ def listed(names: list[str]) -> str:
 
 def sequence_length(port: Port, given: Any) -> int:
     if not isinstance(given, list | tuple):
-        raise RunError(f"input '{port.name}' is a sequence, and must be a list of arrays")
+        raise bad_feed(f"input '{port.name}' is a sequence, and must be a list of arrays")
     return len(given)
 
 
@@ -48,10 +77,10 @@ def _tensors(port: Port, given: Any) -> list[Array]:
         content = np.zeros(sizes, port.dtype) if given is None else _tensor(port, given)
         return [np.array(given is not None), content]
     if given is None:
-        raise RunError(f"the module is compiled for a feed that has the optional input '{port.name}'")
+        raise bad_feed(f"the module is compiled for a feed that has the optional input '{port.name}'")
     if port.kind == "sequence":
         if sequence_length(port, given) != port.count:
-            raise RunError(
+            raise bad_feed(
                 f"the module is compiled for {port.count} tensors in '{port.name}', not {len(given)}"
             )
         return [_tensor(port, item) for item in given]
@@ -62,11 +91,11 @@ def _tensor(port: Port, given: Any) -> Array:
     array = np.asarray(given) if hasattr(given, "dtype") else _from_numbers(port, given)
     if port.dtype and array.dtype != port.dtype:
         if array.dtype.name != port.dtype:
-            raise RunError(f"input '{port.name}' must be {port.dtype}, and is {array.dtype}")
+            raise bad_feed(f"input '{port.name}' must be {port.dtype}, and is {array.dtype}")
         # It has the other byte order.
         array = array.astype(port.dtype)
     if port.shape is not None and not _fits(array.shape, port.shape):
-        raise RunError(f"input '{port.name}' must have the shape {port.shape}, and has {list(array.shape)}")
+        raise bad_feed(f"input '{port.name}' must have the shape {port.shape}, and has {list(array.shape)}")
     return array
 
 
@@ -76,8 +105,9 @@ def _from_numbers(port: Port, given: Any) -> Array:
         if np.asarray(given).dtype.kind in "biuf":
             return np.array(given, port.dtype)
     except (ValueError, OverflowError) as error:
-        raise RunError(f"input '{port.name}' is no array of {port.dtype or 'numbers'}: {error}") from None
-    raise RunError(f"input '{port.name}' must be an array of numbers, and is a {type(given).__name__}")
+        raise bad_feed(f"input '{port.name}' is no array of {port.dtype or 'numbers'}: {error}") from None
+    found = type(given).__name__
+    raise bad_feed(f"input '{port.name}' must be an array of numbers, and is a {found}", "RuntimeError")
 
 
 def _fits(found: tuple[int, ...], declared: list[Any]) -> bool:
@@ -95,9 +125,16 @@ def outputs_of(ports: list[Port], results: list[Array]) -> Iterator[Any]:
         elif port.kind == "optional":
             yield _typed(port, tensors[1]) if tensors[0] else None
         elif port.kind == "maps":
-            yield [dict(zip(port.keys, row)) for row in np.atleast_2d(tensors[0]).tolist()]
+            yield _maps(port.keys, np.atleast_2d(tensors[0]))
         else:
             yield _typed(port, tensors[0])
+
+
+def _maps(keys: list[Any], matrix: Array) -> list[dict[Any, float]]:
+    """As in onnxruntime, the keys are sorted."""
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    in_order = [keys[column] for column in order]
+    return [dict(zip(in_order, row)) for row in matrix[:, order].tolist()]
 
 
 def _typed(port: Port, result: Array) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,15 @@ import iree.runtime as rt
 
 from torch_mlir_fixup.errors import FixupError, RunError, UpstreamChanged
 from torch_mlir_fixup.facts.values import Array
-from torch_mlir_fixup.runtime.buffers import Arguments
-from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
-from torch_mlir_fixup.runtime.device import Device
+from torch_mlir_fixup.files import private_copy
+from torch_mlir_fixup.runtime.archive import open_archive
+from torch_mlir_fixup.runtime.arguments import Arguments
+from torch_mlir_fixup.runtime.description import ATTRIBUTE, SEED_SETTER, Description
+from torch_mlir_fixup.runtime.device import Device, device_with, empty_pools, never_free
+from torch_mlir_fixup.runtime.environment import next_seed
+from torch_mlir_fixup.runtime.errors import FAILED_RUN, caught_as
+from torch_mlir_fixup.runtime.polling import Poller
+from torch_mlir_fixup.runtime.results import Results
 
 # The bindings turn IREE's statuses into these.
 _STATUSES = (RuntimeError, ValueError, IndexError)
@@ -23,11 +28,9 @@ _STATUS = re.compile(r"(?s)\b[A-Z_]{5,}; (.*?)(?:; while invoking|;? *\n|$)")
 class Module:
     """`source` is a file, or its bytes. `parameters` is its archive, which it reads under `scope`.
 
-    A module of small kernels takes only one of its `threads`, unless the caller `insists`.
+    It reads its files once. A module of small kernels takes only one of its `threads`, unless the caller
+    `insists`. Calls from several threads run side by side, each in a context of its own.
     """
-
-    # What keeps its files in place.
-    owner: object = None
 
     def __init__(
         self,
@@ -39,7 +42,7 @@ class Module:
         name: str = "",
     ) -> None:
         self._name = name or ("the module" if isinstance(source, bytes) else str(source))
-        self._instance, self._lock = rt.VmInstance(), threading.Lock()
+        self._instance, self._results = rt.VmInstance(), Results()
         try:
             self._module = _read(self._instance, source)
             self._function = _entry_point(self._module)
@@ -53,55 +56,98 @@ class Module:
                 "processor with --iree-llvmcpu-target-cpu=generic"
             )
         self.threads = threads if self.description.gains_from_threads or insists else 1
-        self._scope = self.description.parameter_scope or scope
-        self._parameters = parameters
+        self._seed_setter = self._module.lookup_function(SEED_SETTER)
+        self._provider = self._open_parameters(parameters, self.description.parameter_scope or scope)
         self._last_shapes: list[tuple[int, ...]] = []
-        if self.description.parameter_scope and not parameters:
+        device = device_with(self.threads)
+        self._idle = {device: [self._new_context(device)]}
+
+    def __del__(self) -> None:
+        # To free a module, IREE calls into Python. Only in here is a pending exception put aside.
+        vars(self).clear()
+        empty_pools()
+
+    def _open_parameters(self, path: Path | None, scope: str) -> Any:
+        if not path and self.description.parameter_scope:
             raise FixupError(
                 f"cannot load {self._name}: its weights are in an archive; give it as `parameters`"
             )
-        self._load()
-
-    def __del__(self) -> None:
-        # The context holds IREE's device too, which must end while `_device` still holds the module.
-        self._context: Any = None
-
-    def _load(self) -> None:
         try:
-            self._device = Device(self.threads, self._module)
-            modules = [rt.create_hal_module(self._instance, self._device.hal), self._module]
-            if self._parameters:
-                index = rt.ParameterIndex()
-                index.load(str(self._parameters))
-                provider = index.create_provider(scope=self._scope)
-                modules.insert(0, rt.create_io_parameters_module(self._instance, provider))
-            self._context = rt.VmContext(self._instance, modules)
+            return path and open_archive(path, self.description.parameters).create_provider(scope=scope)
+        except OSError as error:
+            raise FixupError(f"cannot read {path}: {error.strerror}") from None
+        except (*_STATUSES, FixupError) as error:
+            raise FixupError(f"cannot load {self._name}: {_gist(error)}") from None
+
+    def _new_context(self, device: Device) -> _Context:
+        try:
+            return _Context(self._instance, device, self._module, self._provider)
         except _STATUSES as error:
             raise FixupError(f"cannot load {self._name}: {_gist(error)}") from None
 
-    def call(self, arrays: list[Array]) -> list[Array]:
-        with self._lock:
-            shapes = [array.shape for array in arrays]
-            if shapes != self._last_shapes:
-                # The pool reuses a buffer only for exactly its size.
-                self._device.hal.allocator.trim()
-            self._last_shapes = shapes
-            arguments, returned = Arguments(self._device, arrays), rt.VmVariantList(1)
-            try:
-                self._context.invoke(self._function, arguments.list, returned)
-            except _STATUSES as error:
-                # The traceback would keep these past their device.
-                del returned, arguments
-                # A context that has failed once stays failed.
-                self._load()
-                raise RunError(_gist(error)) from None
-            return arguments.results(returned)
+    def call(self, arrays: list[Array], run_options: Any = None) -> list[Array]:
+        if self.threads > 1:
+            device = device_with(self.threads)
+            if device.in_use.acquire(blocking=False):
+                try:
+                    return self._call_on(device, arrays, run_options)
+                finally:
+                    device.in_use.release()
+        return self._call_on(device_with(1), arrays, run_options)
+
+    def _call_on(self, device: Device, arrays: list[Array], run_options: Any) -> list[Array]:
+        idle = self._idle.setdefault(device, [])
+        try:
+            context = idle.pop()
+        except IndexError:
+            context = self._new_context(device)
+        shapes = [array.shape for array in arrays]
+        if shapes != self._last_shapes:
+            # The pool reuses a buffer only for exactly its size.
+            device.allocator.trim()
+        self._last_shapes = shapes
+        if self._seed_setter:
+            context.invoke(self._seed_setter, Arguments(device, [next_seed()], may_lend=False), None)
+        arguments = Arguments(device, arrays, may_lend=self.description.keeps_arguments)
+        returned = context.invoke(self._function, arguments, run_options)
+        # A context that has failed may stay failed, so it is not put back.
+        idle.append(context)
+        return self._results.arrays(returned, device, arguments.lent)
+
+
+class _Context:
+    """The state of a module on one device, for one call at a time."""
+
+    def __init__(self, instance: Any, device: Device, module: Any, provider: Any) -> None:
+        self._device, self._poller = device, Poller()
+        self._context: Any = None
+        imported = [rt.create_hal_module(instance, device.hal), self._poller.module()]
+        if provider:
+            imported.append(rt.create_io_parameters_module(instance, provider))
+        self._context = rt.VmContext(instance, [*imported, module])
+
+    def __del__(self) -> None:
+        if self._device.is_lost:
+            never_free(self._context)
+        self._context = None
+
+    def invoke(self, function: Any, arguments: Arguments, run_options: Any) -> Any:
+        returned = rt.VmVariantList(1)
+        self._poller.begin(run_options)
+        try:
+            self._context.invoke(function, arguments.list, returned)
+        except _STATUSES as status:
+            error, self._poller.error = self._poller.error, None
+            # A traceback that the caller keeps must hold no buffer.
+            self._context = arguments.list = None
+            raise error or caught_as(RunError(_gist(status)), *FAILED_RUN) from None
+        return returned
 
 
 def _read(instance: Any, source: Path | bytes) -> Any:
     if isinstance(source, bytes):
         return rt.VmModule.copy_buffer(instance, source)
-    return rt.VmModule.mmap(instance, str(source))
+    return rt.VmModule.wrap_buffer(instance, private_copy(source))
 
 
 def _entry_point(module: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import platform
 import re
 from dataclasses import dataclass
@@ -33,12 +34,25 @@ _FEATURES: dict[str, tuple[str | None, str]] = {
     "sse4a": (None, "sse4a"),
     "tbm": (None, "tbm"),
     "avxvnni": (None, "avx_vnni"),
+    "avx512vp2intersect": (None, "avx512_vp2intersect"),
+    **{name: (None, name) for name in ("adx", "cx16", "vaes", "vpclmulqdq")},
     "fullfp16": ("ASIMDHP", "asimdhp"),
     "dotprod": ("ASIMDDP", "asimddp"),
     "fp16fml": ("ASIMDFHM", "asimdfhm"),
     "sve": ("SVE", "sve"),
     **{name: (None, name) for name in ("sve2", "sme", "i8mm", "bf16")},
 }
+# Linux need not list these where they exist, so the machine that compiled for them vouches for them too.
+_UNLISTED = {
+    **dict.fromkeys(("egpr", "ndd", "nf", "ccmp", "cf", "zu", "ppx", "push2pop2"), "apx"),
+    **{f"avx{name}": f"avx_{name}" for name in ("ifma", "neconvert")},
+    **{f"avxvnni{name}": f"avx_vnni_{name}" for name in ("int8", "int16")},
+    "avx10.2": "avx10_2",
+    "movrs": "movrs",
+}
+_FEATURES |= {name: (None, linux_name) for name, linux_name in _UNLISTED.items()}
+# The lines of /proc/cpuinfo that tell two kinds of processor apart.
+_IDENTITY = r"(?m)^(?:vendor_id|cpu family|model|CPU implementer|CPU part|flags|Features)\s*:.*$"
 _ARCHITECTURES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
@@ -48,6 +62,8 @@ class Processor:
 
     architecture: str
     features: tuple[str, ...]
+    # The `machine_kind` that is known to have all of them.
+    seen_on: str = ""
 
     @staticmethod
     def of(triple: str, features: list[str]) -> Processor:
@@ -58,6 +74,8 @@ class Processor:
         here = this_processor()
         if self.architecture != here.architecture:
             return f"it is compiled for {self.architecture}, and this machine is {here.architecture}"
+        if self.seen_on == machine_kind():
+            return None
         if missing := [name for name in self.features if _has(name) is False]:
             return f"it needs {', '.join(missing)}, which this processor lacks"
         return None
@@ -65,6 +83,15 @@ class Processor:
 
 def this_processor() -> Processor:
     return Processor.of(platform.machine(), [name for name in _FEATURES if _has(name)])
+
+
+@cache
+def machine_kind() -> str:
+    """Equal on two machines only if `--iree-llvmcpu-target-cpu=host` means the same on both."""
+    lines = sorted(set(re.findall(_IDENTITY, _cpuinfo())))
+    known_to_numpy = sorted(name for name, is_present in __cpu_features__.items() if is_present)
+    facts = [platform.machine(), lines or platform.processor(), known_to_numpy]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _architecture(name: str) -> str:
@@ -81,6 +108,11 @@ def _has(feature: str) -> bool | None:
 
 @cache
 def _linux_features() -> frozenset[str]:
-    path = Path("/proc/cpuinfo")
-    line = re.search(r"(?m)^(?:flags|Features)\s*:(.*)$", path.read_text()) if path.exists() else None
+    line = re.search(r"(?m)^(?:flags|Features)\s*:(.*)$", _cpuinfo())
     return frozenset(line[1].split() if line else ())
+
+
+@cache
+def _cpuinfo() -> str:
+    path = Path("/proc/cpuinfo")
+    return path.read_text() if path.exists() else ""

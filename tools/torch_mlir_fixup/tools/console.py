@@ -10,11 +10,7 @@ import sys
 from collections.abc import Callable
 
 from torch_mlir_fixup.errors import DEBUG_VARIABLE, FixupError, describe_bug
-
-
-def printable(text: str) -> str:
-    """Node names come from the model: no control character of theirs may reach the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+from torch_mlir_fixup.files import printable
 
 
 def print_error(prefix: str, message: object) -> None:

@@ -10,10 +10,10 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch_mlir_fixup.files import printable
 from torch_mlir_fixup.listening import Listener
 from torch_mlir_fixup.passes.framework.report import Decision, Report, Segment
-from torch_mlir_fixup.tools.console import printable
-from torch_mlir_fixup.tools.progress import plain_lines, spinner
+from torch_mlir_fixup.progress import plain_lines, spinner
 from torch_mlir_fixup.tools.summary import duties, summary
 
 _GROUP_ABOVE = 12

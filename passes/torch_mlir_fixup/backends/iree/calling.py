@@ -53,7 +53,7 @@ def _call(build: Builder, node: Node, launches: Launches) -> Value:
     launch, result = as_launch(node), node.results[0]
     assert isinstance(launch.kernel, Kernel)
     tensors, given = node.operands[: launch.operands], iter(node.operands[launch.operands :])
-    arguments = [_as_builtin(build, value) for value in filter(None, tensors)]
+    arguments = [as_builtin(build, value) for value in filter(None, tensors)]
     for asked, known in zip(launch.sizes, form_of(result.type).sizes):
         size = next(given) if asked is None else None
         if size and known is None:
@@ -84,7 +84,7 @@ def _may_be_fused(value: Value) -> bool:
 
 
 def _behind_a_barrier(build: Builder, value: Value, launches: Launches) -> Value:
-    return _result_of(build, launches.barrier(form_of(value.type)), [_as_builtin(build, value)], value)
+    return _result_of(build, launches.barrier(form_of(value.type)), [as_builtin(build, value)], value)
 
 
 def _opaque_on_the_host(build: Builder, flag: Value, launches: Launches) -> Value:
@@ -105,5 +105,5 @@ def _convert(build: Builder, op: str, value: Value, type: str) -> Value:
     return build.add(op, [value], [Value(OtherType(type))]).results[0]
 
 
-def _as_builtin(build: Builder, value: Value) -> Value:
+def as_builtin(build: Builder, value: Value) -> Value:
     return _convert(build, "torch_c.to_builtin_tensor", value, str(form_of(value.type)))

@@ -11,13 +11,17 @@ from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY, byte_size
+from torch_mlir_fixup.files import release_mapped_pages
 from torch_mlir_fixup.ir.constants import Constant, Raw
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Node, Program, Value
 from torch_mlir_fixup.ir.types import OtherType
+from torch_mlir_fixup.runtime.description import Parameter
 
 # torch-mlir must see a constant that gives sizes, axes or pads, and those are integers.
 _LEAST_INTEGERS = 129
+# IREE reads an aligned entry where it lies, and copies any other.
+_ALIGNMENT = 64
 
 
 class Parameters:
@@ -72,12 +76,20 @@ class Parameters:
             "util.global", attributes=attributes, ip=ir.InsertionPoint.at_block_begin(module.body)
         )
 
+    def size(self) -> int:
+        return sum(byte_size(constant.dtype, constant.shape) for constant in self.names)
+
+    def described(self) -> dict[str, Parameter]:
+        return {name: _described(constant) for constant, name in self.names.items()}
+
     def save(self, path: Path) -> None:
         import iree.runtime
 
         index = iree.runtime.ParameterIndex()
         for constant, name in self.names.items():
-            index.add_buffer(name, _elements(constant, name))
+            # IREE's own Python writers put this beside an entry.
+            form = {"type": "Tensor", "dtype": _described(constant).dtype, "shape": constant.shape}
+            index.add_buffer(name, _elements(constant, name), metadata=f"TENSORv0:{json.dumps(form)}")
         try:
             index.create_archive_file(str(path))
         except (ValueError, RuntimeError) as error:
@@ -88,15 +100,24 @@ class Parameters:
 
         Unlike an archive, that needs only one constant in memory at a time.
         """
-        entries, end = {}, 0
+        entries, starts, end = {}, [], 0
         for constant, name in self.names.items():
-            start, end = end, end + byte_size(constant.dtype, constant.shape)
+            starts.append(start := end + -end % _ALIGNMENT)
+            end = start + byte_size(constant.dtype, constant.shape)
             entries[name] = {"dtype": "U8", "shape": [end - start], "data_offsets": [start, end]}
         header = json.dumps(entries).encode()
+        header += b" " * (-(8 + len(header)) % _ALIGNMENT)
         with path.open("wb") as file:
             file.write(len(header).to_bytes(8, "little") + header)
-            for constant, name in self.names.items():
+            for (constant, name), start in zip(self.names.items(), starts):
+                file.seek(8 + len(header) + start)
                 file.write(_elements(constant, name))
+                release_mapped_pages()
+
+
+def _described(constant: Constant) -> Parameter:
+    dtype = TO_NUMPY.get(constant.dtype, "bfloat16")
+    return Parameter(dtype, list(constant.shape), byte_size(constant.dtype, constant.shape))
 
 
 def _elements(constant: Constant, name: str) -> Raw:

@@ -6,30 +6,40 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from torch_mlir_fixup.backends.iree.calling import call_kernels
+from torch_mlir_fixup.backends.iree.hosting import serve_a_session
 from torch_mlir_fixup.backends.iree.parameters import Parameters
 from torch_mlir_fixup.ir.graph import Program
+from torch_mlir_fixup.limits import MOST_EMBEDDED_BYTES
 
 _SCOPE = "fixup.weights"
 _FEWEST_ELEMENTS = 2**14
 
 
 class Preparation:
-    """Edits the program, which is not written yet, so that it suits IREE."""
+    """Edits the program, which is not written yet, so that it suits IREE.
 
-    def __init__(self, program: Program, apart: Collection[str], keeps_weights: bool) -> None:
-        self.kernels = call_kernels(program, apart)
-        self._weights = Parameters(_SCOPE, _FEWEST_ELEMENTS, are_imported=True)
+    If it `may_archive`, weights that IREE would need gigabytes to embed stay in a file beside the module.
+    """
+
+    def __init__(
+        self, program: Program, apart: Collection[str], keeps_weights: bool, may_archive: bool
+    ) -> None:
+        self.functions = call_kernels(program, apart) + "\n" + serve_a_session(program)
+        self.weights = Parameters(_SCOPE, _FEWEST_ELEMENTS, are_imported=True)
         if keeps_weights:
-            self._weights.take_from(program)
+            self.weights.take_from(program)
+        self.has_archive = may_archive and self.weights.size() > MOST_EMBEDDED_BYTES
 
-    def flags(self, folder: Path) -> Sequence[str]:
-        """Large weights go round torch-mlir and the text of the module, and IREE reads them in itself."""
-        if not self._weights.names:
+    def flags(self, path: Path) -> Sequence[str]:
+        """Large weights go round torch-mlir and the text of the module, in the file `path`."""
+        if not self.weights.names:
             return []
-        self._weights.save_one_by_one(path := folder / "weights.safetensors")
-        return [
-            f"--iree-parameter-import={_SCOPE}={path}",
-            f"--iree-parameter-import-maximum-size={2**62}",
-            # It would store what it computes of the weights beside them. The module does that when it loads.
-            "--iree-opt-const-eval=false",
-        ]
+        self.weights.save_one_by_one(path)
+        # It would store what it computes of the weights beside them. The module does that when it loads.
+        flags = ["--iree-opt-const-eval=false"]
+        if not self.has_archive:
+            flags += [
+                f"--iree-parameter-import={_SCOPE}={path}",
+                f"--iree-parameter-import-maximum-size={2**62}",
+            ]
+        return flags

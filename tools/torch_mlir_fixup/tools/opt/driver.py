@@ -5,10 +5,9 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from torch_mlir_fixup.files import read_mlir, whole_file
+from torch_mlir_fixup.files import printable, read_mlir, whole_file
 from torch_mlir_fixup.passes.framework.instrumentation.flags import MlirFlags
 from torch_mlir_fixup.passes.framework.instrumentation.selection import Instruments
-from torch_mlir_fixup.tools.console import printable
 from torch_mlir_fixup.tools.opt.arguments import Command, parse_command
 from torch_mlir_fixup.tools.opt.job import Job, Settings
 from torch_mlir_fixup.tools.opt.loading import share_options

@@ -13,12 +13,12 @@ from typing import Any
 from torch_mlir import ir
 
 from torch_mlir_fixup.errors import FixupError
-from torch_mlir_fixup.files import BYTECODE
+from torch_mlir_fixup.files import BYTECODE, printable
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.ir.mlir_writer import bytecode
 from torch_mlir_fixup.passes.framework.instrumentation.selection import Instruments
 from torch_mlir_fixup.passes.framework.report import Report
-from torch_mlir_fixup.tools.console import print_error, printable
+from torch_mlir_fixup.tools.console import print_error
 from torch_mlir_fixup.tools.opt.arguments import Command
 from torch_mlir_fixup.tools.opt.diagnostics import EXPECTATION, Diagnostic, emitted_in, mismatches
 from torch_mlir_fixup.tools.opt.native_runs import run_native

@@ -14,11 +14,12 @@ from torch_mlir_fixup.decompositions.foreign.ml.operands import (
     Integers,
     Strings,
     as_rows,
+    class_labels,
     floats,
     integers,
-    refuse_strings,
     require_type,
     with_features,
+    without_string_labels,
 )
 from torch_mlir_fixup.decompositions.foreign.ml.scores import both_classes, first_largest, transformed
 from torch_mlir_fixup.facts.values import Array
@@ -42,6 +43,7 @@ def linear_regressor(
 
 
 @decomposes("ai.onnx.ml.LinearClassifier", because=LACKING)
+@without_string_labels
 def linear_classifier(
     x: Tensor,
     *,
@@ -53,8 +55,7 @@ def linear_classifier(
     post_transform: str = "NONE",
 ) -> tuple[Tensor, Tensor]:
     """onnxruntime ignores `multi_class`."""
-    if classlabels_strings:
-        refuse_strings()
+    classlabels_ints = class_labels(classlabels_ints, classlabels_strings)
     require_type(x, *NUMBERS)
     count, labels = len(intercepts), integers(classlabels_ints)
     require(count > 0, "it has no intercepts")

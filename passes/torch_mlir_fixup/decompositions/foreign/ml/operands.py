@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NoReturn
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import numpy as np
 
 from torch_mlir_fixup.build.conditions import refuse, require
 from torch_mlir_fixup.build.tensors import Tensor, tensor
+from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.facts.dtypes import STRING
 
 LACKING = "torch-mlir cannot lower it"
@@ -24,6 +26,27 @@ def refuse_strings() -> NoReturn:
         "it works on strings",
         "export the model with integer labels and categories, and translate the strings outside it",
     )
+
+
+def class_labels(numbers: Integers, strings: Strings) -> Integers:
+    """Labels that are strings get numbers, which will do where nothing reads the chosen label."""
+    if not strings:
+        return numbers
+    trace = current()
+    if trace.around.readers[trace.node.results[0]]:
+        refuse_strings()
+    return range(len(strings))
+
+
+def without_string_labels(classifier: Callable[..., tuple[Tensor, Tensor]]) -> Callable[..., Any]:
+    """Such a classifier computes with `class_labels`, and gives only its scores."""
+
+    @functools.wraps(classifier)
+    def with_or_without_label(x: Tensor, **attrs: Any) -> tuple[Tensor | None, Tensor]:
+        label, scores = classifier(x, **attrs)
+        return None if attrs.get("classlabels_strings") else label, scores
+
+    return with_or_without_label
 
 
 def require_type(x: Tensor, *dtypes: str) -> None:

@@ -18,10 +18,11 @@ from torch_mlir_fixup.decompositions.foreign.ml.operands import (
     Floats,
     Integers,
     Strings,
+    class_labels,
     floats,
     integers,
-    refuse_strings,
     require_type,
+    without_string_labels,
 )
 from torch_mlir_fixup.decompositions.foreign.ml.scores import both_classes, first_largest, transformed
 from torch_mlir_fixup.facts.values import Array
@@ -52,6 +53,7 @@ def svm_regressor(
 
 
 @decomposes("ai.onnx.ml.SVMClassifier", because=LACKING)
+@without_string_labels
 def svm_classifier(
     x: Tensor,
     *,
@@ -67,8 +69,7 @@ def svm_classifier(
     classlabels_strings: Strings = (),
     post_transform: str = "NONE",
 ) -> tuple[Tensor, Tensor]:
-    if classlabels_strings:
-        refuse_strings()
+    classlabels_ints = class_labels(classlabels_ints, classlabels_strings)
     require_type(x, *NUMBERS)
     count, labels = len(classlabels_ints), integers(classlabels_ints)
     require(count > 1, "it needs two classes or more")

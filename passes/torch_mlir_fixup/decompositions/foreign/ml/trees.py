@@ -15,9 +15,10 @@ from torch_mlir_fixup.decompositions.foreign.ml.operands import (
     NUMBERS,
     Integers,
     Strings,
+    class_labels,
     integers,
-    refuse_strings,
     require_type,
+    without_string_labels,
 )
 from torch_mlir_fixup.decompositions.foreign.ml.scores import (
     TRANSFORMS,
@@ -62,6 +63,7 @@ def tree_ensemble_regressor(
 
 
 @decomposes("ai.onnx.ml.TreeEnsembleClassifier", because=LACKING)
+@without_string_labels
 def tree_ensemble_classifier(
     x: Tensor,
     *,
@@ -70,8 +72,7 @@ def tree_ensemble_classifier(
     post_transform: str = "NONE",
     **attrs: Any,
 ) -> tuple[Tensor, Tensor]:
-    if classlabels_strings:
-        refuse_strings()
+    classlabels_int64s = class_labels(classlabels_int64s, classlabels_strings)
     require_type(x, *NUMBERS)
     count = len(classlabels_int64s)
     walk = Walk(forest_by_ids(attrs, "class", count, _precision(x)), x)

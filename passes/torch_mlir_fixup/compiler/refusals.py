@@ -1,0 +1,69 @@
+"""Words what torch-mlir and IREE cannot compile, with the nodes and the way out."""
+
+from __future__ import annotations
+
+import re
+import shlex
+
+from torch_mlir_fixup.backends.iree.dispatches import RejectedKernel
+from torch_mlir_fixup.errors import FixupError, Refusal
+from torch_mlir_fixup.ir.graph import Node, Program
+from torch_mlir_fixup.ir.types import TensorType
+from torch_mlir_fixup.native import NativeFailure
+from torch_mlir_fixup.passes.framework.report import WAY_OUT, Report, Unsupported
+
+
+def unranked_inputs(program: Program) -> list[str]:
+    arguments = [arg for function in program.functions if function.public for arg in function.body.args]
+    unranked = [arg.name for arg in arguments if isinstance(arg.type, TensorType) and arg.type.shape is None]
+    return [
+        f"input '{name}' declares no rank, which torch-mlir needs: "
+        f"give it as in --input-shape {shlex.quote(name + '=?,?')}, with a ? for each axis"
+        for name in (unranked if program.source else ())
+    ]
+
+
+def of_unsupported_ops(program: Program, report: Report, failure: NativeFailure | None = None) -> Refusal:
+    lines = [str(failure)] if failure else []
+    lines += ["these ops will not lower:", *map(str, report.unsupported), WAY_OUT, *unranked_inputs(program)]
+    nodes = {
+        node.name: f"{node.label}: {entry.reason}"
+        for entry in report.unsupported
+        for node in _nodes_of(entry, program)
+    }
+    return Refusal("\n  ".join(lines), nodes=nodes)
+
+
+def _nodes_of(entry: Unsupported, program: Program) -> list[Node]:
+    """The report names only the first. The others are known if all nodes of that op are meant."""
+    nodes = [node for function in program.functions for node in function.body.walk() if node.kind == entry.op]
+    return nodes if len(nodes) == entry.count else [node for node in nodes if node.name == entry.node]
+
+
+def of_a_failure(failure: NativeFailure, program: Program, report: Report) -> FixupError:
+    """A tool that blames no node has crashed. That is no refusal, and no session falls back from it."""
+    if report.unsupported:
+        return of_unsupported_ops(program, report, failure)
+    if unranked := unranked_inputs(program):
+        return Refusal("\n  ".join([*unranked, str(failure)]))
+    if failure.node and not isinstance(failure, RejectedKernel):
+        return _NativeRefusal(failure)
+    return failure
+
+
+class _NativeRefusal(NativeFailure, Refusal):
+    def __init__(self, failure: NativeFailure) -> None:
+        Refusal.__init__(self, str(failure), nodes={failure.node: str(failure)})
+        self.reason, self.node, self.place = failure.reason, failure.node, failure.place
+
+
+def of_a_kernel(rejected: RejectedKernel, report: Report) -> Refusal:
+    open_sizes = [
+        f"--input-shape {port.name}="
+        + ",".join("SIZE" if size == "?" else size for size in sizes[1].split(","))
+        for port in report.inputs
+        if (sizes := re.search(r"\[([^\]]*\?[^\]]*)\]", port.type))
+    ]
+    fix = f"fix the dynamic sizes with {' '.join(open_sizes[:4])}, or " if open_sizes else ""
+    message = f"{rejected}\n  way out: {fix}write that node in other ops, in a file for --load"
+    return Refusal(message, nodes={rejected.node: str(rejected)})
