@@ -22,9 +22,10 @@ test-long: .venv/installed
 test-frameworks: .venv-frameworks/installed
 	timeout 3000 .venv-frameworks/bin/pytest -q test/frameworks
 
-# Full-size models. It downloads about 3 GB, and exports them into build/models.
-test-models: .venv/models build/models/exported
+# Full-size models, and libraries that call onnxruntime. It downloads about 3 GB, and exports them into build/models.
+test-models: .venv/models build/models/exported .venv-clients/installed
 	timeout 7200 $(BIN)/pytest -q -rP test/models
+	timeout 3600 .venv-clients/bin/pytest -q test/clients
 
 # ONNX's own node tests, through the backend interface. Those of strings, among others, fail.
 test-backend: .venv/installed
@@ -48,6 +49,13 @@ lint: .venv/installed
 .venv-frameworks/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-frameworks
 	.venv-frameworks/bin/pip install --quiet --disable-pip-version-check -e ".[test-frameworks]" "$(TORCH)"
+	touch $@
+
+# The libraries ask for versions that conflict, so they come without their dependencies.
+.venv-clients/installed: pyproject.toml test/clients/requirements.txt test/clients/libraries.txt
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/pip install --quiet --disable-pip-version-check -e ".[test]" "$(TORCH)" -r test/clients/requirements.txt
+	.venv-clients/bin/pip install --quiet --disable-pip-version-check --no-deps -r test/clients/libraries.txt
 	touch $@
 
 .venv/models: .venv/installed
