@@ -67,7 +67,7 @@ MACHINE_LEARNING = _set("foreign.ml", ml.FILES)
 IREE_LAST = _set(
     "iree_defects",
     """trigonometry float64 powers remainders long_sums
-    negated_slice concatenation buffers reflect_pad running_sums top_k strided_conv views""",
+    negated_slice concatenation buffers reflect_pad running_sums top_k strided_conv views small_sizes""",
     _FOR_IREE,
 )
 

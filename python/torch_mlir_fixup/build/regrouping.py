@@ -6,6 +6,7 @@ import math
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.host_integers import HostIntegers
+from torch_mlir_fixup.build.small_sizes import is_small, without_bounds
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim, bounds
 from torch_mlir_fixup.facts.dtypes import TORCH_DTYPES
@@ -68,6 +69,11 @@ def _solved(sizes: Shape, total: Dim) -> Shape:
     return tuple(size if isinstance(size, int) else total // rest for size in sizes)
 
 
+def _part(build: Builder, integers: HostIntegers, size: Dim) -> Value:
+    made = integers.make(build, size)
+    return without_bounds(build, made) if not isinstance(size, int) and is_small(size) else made
+
+
 def regroup(build: Builder, integers: HostIntegers, x: Value, groups: list[Group]) -> Value:
     """The caller has seen to it that the products of each group are equal."""
     dtype = x.tensor.dtype
@@ -86,7 +92,7 @@ def regroup(build: Builder, integers: HostIntegers, x: Value, groups: list[Group
         x = with_static_size(build, x, axis, type())
         if sum(not isinstance(size, int) for size in result) > 1:
             sizes[axis : axis + 1] = result
-            parts = build.int_list(*(integers.make(build, size) for size in result))
+            parts = build.int_list(*(_part(build, integers, size) for size in result))
             x = build.torch("aten.unflatten.int", type(), x, axis, parts)
         else:
             for index, size in enumerate(result[:-1], axis):

@@ -1,6 +1,6 @@
 from math import inf
 
-from decompositions.row import Row, one
+from decompositions.row import Row, graph, one
 
 FAR = 2**63 - 1
 BOUNDS = "int64[1] start, int64[1] end, int64[1] axes, int64[1] step"
@@ -16,6 +16,13 @@ SLICES = [
     ]
 ]
 PADS = [{"p": pads, "N": 5} for pads in ([0, 1, 2, 0], [-1, 0, 2, 1], [2, -1, -2, 0], [0, 0, 0, 0])]
+FIRST_ROWS = graph(
+    "int64[N,T] t, float[4,8] table, float[8,8] w",
+    """v = Slice(t, zero, three, zero); e = Gather(table, v)
+    tail = Slice(e, last, far, one); y = MatMul(tail, w)""",
+    """int64[1] zero = {0}, int64[1] one = {1}, int64[1] three = {3}, int64[1] last = {-1},
+    int64[1] far = {9223372036854775807}""",
+)
 EVERY_OTHER = """(float[N] x, int64[K] i) => (y)
     <int64[1] zero = {0}, int64[1] two = {2}, int64[1] far = {99}> {
     evens = Slice(x, zero, far, zero, two) y = Gather(evens, i) }"""
@@ -108,6 +115,13 @@ ROWS = [
     Row("unique", one("Unique", "int64[N] x", 4), "rejected", runs=[{"N": 9}, {"N": 1}]),
     Row("unique", one("Unique <axis = 1, sorted = 0>", "int64[2,N] x", 4), runs=[{"N": 19}]),
     Row("gather-from-view", EVERY_OTHER, "rejected", runs=[{"N": 9, "K": count} for count in (20, 1, 0)]),
+    Row(
+        "flat-gather",
+        FIRST_ROWS,
+        "wrong",
+        runs=[{"N": rows, "T": 1} for rows in (5, 1, 0)] + [{"N": 2, "T": 3}],
+    ),
+    Row("flat-gather", one("Gather", "float[4,8] x, int64[N,T] i"), declines="no dynamic size"),
     Row("difference-of-views", STEPS, runs=[{"N": 3, "M": 4}, {"N": 1, "M": 1}]),
     Row("difference-of-views", one("Sub", "float[N] x, float[N] z"), declines="not cut from one"),
     Row("gather-from-view", one("Gather", "float[N] x, int64[K] i"), declines="no gaps"),
