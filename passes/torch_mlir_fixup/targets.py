@@ -16,7 +16,9 @@ _TENSOR_DIALECTS = ("tosa", "stablehlo")
 _ADVICE = frozenset({"whole-workloads", "name-register-risk"})
 _FLAGS_OF_IREE = frozenset({"bounded-sizes", "keep-buffers", "keep-float64", "keep-checks"})
 _REWRITES = {"require-elements", "repeated-conditions", "computed-fills", "picked-sizes", "fewer-waits"}
-_FOR_IREE = _ADVICE | _FLAGS_OF_IREE | _REWRITES
+# Where we run IREE for a CPU, its flags and our kernels do their work at less cost.
+_FOR_STOCK_IREE = frozenset({"version-broadcasts", "split-launches", "fence-joins"})
+_FOR_IREE = _ADVICE | _FLAGS_OF_IREE | _REWRITES | _FOR_STOCK_IREE
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def mlir(form: Form = "repaired", for_iree: bool = False) -> Target:
     is_tensor_dialect = form in _TENSOR_DIALECTS
     if is_tensor_dialect and not for_iree:
         return Target("mlir", form, _in_order(*_EVERYWHERE), _FOR_IREE, has_fixed_buffers=True)
-    return Target("mlir", form, _in_order(*_IN_IREE), has_fixed_buffers=is_tensor_dialect)
+    spared = _FOR_STOCK_IREE if is_tensor_dialect else frozenset()
+    return Target("mlir", form, _in_order(*_IN_IREE), spared, has_fixed_buffers=is_tensor_dialect)
 
 
 def iree_module(
@@ -68,9 +71,11 @@ def iree_module(
 ) -> Target:
     """We run IREE ourselves, and look for its defects in its IR where others can only be advised."""
     wanted = [*_IN_IREE]
+    # A GPU gets neither our kernels nor a flag against skipped work.
+    spared = _ADVICE | _FOR_STOCK_IREE if processor or form in _TENSOR_DIALECTS else _ADVICE
     # A kernel is called from torch ops.
     if processor and form in ("repaired", "torch"):
         wanted += [sets.SPEED, sets.LAST_FOR_SPEED]
         # An archive holds the weights as the model has them.
         wanted += [] if has_external_weights else [sets.WEIGHT_LAYOUT]
-    return Target("vmfb", form, _in_order(*wanted), _ADVICE, form in _TENSOR_DIALECTS, processor)
+    return Target("vmfb", form, _in_order(*wanted), spared, form in _TENSOR_DIALECTS, processor)

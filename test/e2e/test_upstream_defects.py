@@ -23,10 +23,11 @@ from support.running import (
     run_ort,
     to_mlir,
 )
-from support.verdicts import RIGHT, ours
+from support.verdicts import RIGHT, as_mlir, ours
 from torch_mlir_fixup.backends.iree import compiling
 from torch_mlir_fixup.backends.iree.flags import THIS_CPU
 from torch_mlir_fixup.build import loop_forms, regrouping
+from torch_mlir_fixup.build.opaque import FENCED
 from torch_mlir_fixup.ir.mlir_reader import backend_context, parse_module
 from torch_mlir_fixup.lowering.pipelines import PIPELINES
 from torch_mlir_fixup.native import NativeFailure, run_pipeline
@@ -42,6 +43,7 @@ def case(name):
 
 
 def works(model, feeds, skip=()):
+    """With the flags that the report names."""
     try:
         for got, want in zip(run_as_mlir(model, feeds, skip=skip), run_ort(model, feeds)):
             assert_same(got, want)
@@ -50,27 +52,34 @@ def works(model, feeds, skip=()):
     return True
 
 
+def assert_avoided_in_two_ways(model, feeds):
+    """By our IR with no flag, and without that IR by the flags."""
+    assert as_mlir(model, list(zip(feeds, run_ort(model, feeds)))) == (RIGHT, "")
+    assert works(model, feeds, skip=[FENCED])
+
+
 def test_two_results_still_need_the_alignment_flag():
     model, feeds = parse(TWO_RESULTS), [{"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}]
-    assert works(model, feeds)
-    assert not works(model, feeds, skip=["bounded-sizes"])
+    assert_avoided_in_two_ways(model, feeds)
+    assert not works(model, feeds, skip=[FENCED, "bounded-sizes"])
 
 
 @pytest.mark.parametrize("op", ["fill", "pad"])
 def test_a_fill_behind_bools_still_fails(op):
-    results = run_as_mlir(*case(f"misaligned_{op}_after_bool_output"), skip=["computed-fills"])
+    results = run_as_mlir(*case(f"misaligned_{op}_after_bool_output"), skip=[FENCED, "computed-fills"])
     assert any(isinstance(result, str) and "align" in result for result in results)
 
 
 def test_threads_still_free_a_tensor_that_an_if_passes_on():
     model, feeds = case("threaded_two_ifs")
-    lowered = lower(to_mlir(model, report := Report(), skip=["keep-buffers"]))
+    assert_avoided_in_two_ways(model, feeds)
+    lowered = lower(to_mlir(model, report := Report(), skip=[FENCED, "keep-buffers"]))
     assert "transient buffer" in run_iree(lowered, feeds, *report.iree_flags, threads=2)[-1]
 
 
 def test_a_looped_tensor_still_gets_its_size_from_the_other_branch():
     with pytest.raises(CompileError, match="access range"):
-        run_as_mlir(*case("if_loop_if_wrong_buffer_size"), skip=["repeated-conditions"])
+        run_as_mlir(*case("if_loop_if_wrong_buffer_size"), skip=[FENCED, "repeated-conditions"])
 
 
 PICKS = {
@@ -123,8 +132,8 @@ GROWING = """main (int64[1,T] t, float[4,8] table, float[8,8] w, int64[3] rows, 
 def test_work_is_still_skipped_where_two_sizes_of_a_kernel_are_equal():
     feed = {"t": np.array([[1]]), "table": floats(4, 8), "w": floats(8, 8), "rows": np.zeros(3, np.int64)}
     model, feeds = parse(GROWING), [feed | {"n": np.array(2)}]
-    assert works(model, feeds)
-    assert not works(model, feeds, skip=["whole-workloads"])
+    assert_avoided_in_two_ways(model, feeds)
+    assert not works(model, feeds, skip=[FENCED, "whole-workloads"])
     assert ours(model, list(zip(feeds, run_ort(model, feeds))))[0] == RIGHT
 
 
@@ -254,8 +263,8 @@ def test_it_says_so_where_it_cannot_avoid_it(source, tmp_path, monkeypatch):
     assert compiled_by_us(source, tmp_path).risks
 
 
-def test_mlir_output_that_is_at_risk_gets_a_warning():
-    to_mlir(parse(TWO_RESULTS), report := Report())
+def test_mlir_output_without_fences_gets_a_warning():
+    to_mlir(parse(TWO_RESULTS), report := Report(), strict=True)
     assert any("overwrites a size" in warning for warning in report.warnings)
     to_mlir(parse(TWO_RESULTS), report := Report(), for_iree=True)
     assert not any("overwrites a size" in warning for warning in report.warnings)

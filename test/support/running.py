@@ -84,7 +84,7 @@ def lower(mlir, pipeline=TO_TORCH):
 def run_iree(mlir, feeds, *flags, threads=None):
     """For each feed, the outputs, or the error as a string."""
     if threads is None:
-        threads = BOTH_DRIVERS if KEEP_BUFFERS in flags else 1
+        threads = BOTH_DRIVERS if KEEP_BUFFERS in flags or "fixup-fence-joins" in mlir else 1
     with tempfile.TemporaryDirectory() as folder:
         compiled = Path(folder, "model.vmfb")
         command = [

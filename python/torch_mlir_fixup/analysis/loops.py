@@ -6,6 +6,7 @@ import numpy as np
 
 from torch_mlir_fixup.analysis.findings import MUST_FAIL, Verdict
 from torch_mlir_fixup.analysis.rules import Invalid
+from torch_mlir_fixup.analysis.rules.torch_scalars import OPAQUE
 from torch_mlir_fixup.analysis.scope import Scope
 from torch_mlir_fixup.analysis.walking import Walking
 from torch_mlir_fixup.facts import arithmetic as ar
@@ -180,7 +181,11 @@ class LoopAnalysis:
     ) -> tuple[int, list[Fact]] | None:
         """Run the loop trip by trip, as long as it needs no tensor data that is unknown."""
         is_known = is_constant if loop.node.is_onnx else _holds_no_tensor
-        if loop.is_scan or not isinstance(limit, int):
+        if (
+            loop.is_scan
+            or not isinstance(limit, int)
+            or any(OPAQUE in node.attrs for node in loop.body.nodes)
+        ):
             return None
         rows: list[list[Fact]] = []
         while len(rows) < limit:

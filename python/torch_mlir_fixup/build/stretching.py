@@ -21,6 +21,8 @@ from torch_mlir_fixup.ir.types import BOOL, INT, UNTYPED, TensorType, type_of
 _TORCH_INT64 = 4
 BROADCASTING = """Add Sub Mul Div Mod Pow Sum Mean Min Max Equal Less Greater LessOrEqual
 GreaterOrEqual And Or Xor BitwiseAnd BitwiseOr BitwiseXor BitShift PRelu Where"""
+# On the check and the gather of `stretch`. Neither is needed where the operand has the size of the result.
+STRETCHES = "fixup.stretches"
 # A tensor and one of its axes, counted from the end.
 Place = tuple[Tensor, int]
 
@@ -113,7 +115,7 @@ def stretch(x: Tensor, axis: int, wanted: Dim, length: Value | int) -> Tensor:
         # torch-mlir takes `size == 0` for false, and fails if it is not.
         is_equal = build.torch("aten.le.int" if length == 0 else "aten.eq.int", BOOL, own, length)
         fits = build.torch("aten.__or__.bool", BOOL, _is_one(own), is_equal)
-        build.check(fits, f"{trace.node.label}: its operands do not broadcast")
+        build.check(fits, f"{trace.node.label}: its operands do not broadcast").attrs[STRETCHES] = True
     vector = TensorType("si64", (wanted if isinstance(wanted, int) else None,))
     count = build.torch("aten.arange", vector, length, _TORCH_INT64, None, None, None)
     step = build.torch("aten.Int.bool", INT, build.negated(_is_one(own)))
@@ -123,4 +125,6 @@ def stretch(x: Tensor, axis: int, wanted: Dim, length: Value | int) -> Tensor:
     indices = build.torch("aten.mul.Scalar", vector, count, step)
     result = build.torch("aten.index_select", type_of(fact) or UNTYPED, x.value, axis + x.rank, indices)
     result.fact = fact
+    assert result.producer
+    result.producer.attrs[STRETCHES] = True
     return Tensor(result)

@@ -120,10 +120,11 @@ def _compile(source: Path, target: Path, flags: Sequence[str]) -> None:
 
 def _to_flatbuffer(source: Path, target: Path, flags: Sequence[str]) -> None:
     """Leaves the VM code beside the target."""
-    listing = target.with_name(_LISTING)
-    run_iree_compile(
-        [*flags, f"--iree-vm-bytecode-source-listing={listing}", *_LISTING_FLAGS, source, "-o", target]
-    )
+    run_iree_compile([*flags, *listing_flags(target.with_name(_LISTING)), source, "-o", target])
+
+
+def listing_flags(listing: Path) -> list[str]:
+    return [f"--iree-vm-bytecode-source-listing={listing}", *_LISTING_FLAGS]
 
 
 def _attach(description: Description, op: Any) -> None:

@@ -82,9 +82,13 @@ _TABLE = [
     Stage("workarounds.iree", "computed-fills", "Fill by a kernel", (), True, has_flag=False),
     Stage("workarounds.iree", "picked-sizes", "Keep an If of two sizes from becoming a select", (), True),
     Stage("convert", "gather-checks", "Read all checks of data at once", (), True, has_flag=False),
+    Stage("workarounds.torch_mlir", "version-broadcasts", "Stretch nothing if sizes agree", _STRICT, True),
+    Stage("workarounds.iree", "split-launches", "Let IREE reuse the memory of a layer", _STRICT, True),
     Stage("workarounds.torch_mlir", "host-sizes", "Compute dynamic sizes as integers", _STRICT, True),
     Stage("convert", "check-inputs", "Check the sizes that must not be 0", (), True, has_flag=False),
     Stage("workarounds.iree", "fewer-waits", "Let the host read several conditions at once", (), True),
+    Stage("workarounds.iree", "fence-joins", "Avoid IREE's defects where two paths meet", _STRICT, True),
+    Stage("workarounds.iree", "remove-fences", "Undo fence-joins for another target", has_flag=False),
     Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
     Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
     Stage("workarounds.iree", "keep-buffers", "Name the flag against early frees", has_flag=False),
@@ -150,9 +154,9 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """repeated-conditions computed-fills picked-sizes gather-checks host-sizes check-inputs fewer-waits
-    bounded-sizes whole-workloads keep-buffers name-register-risk keep-float64 keep-checks name-unsupported
-    report-signature convert-if"""
+    """repeated-conditions computed-fills picked-sizes gather-checks version-broadcasts split-launches
+    host-sizes check-inputs fewer-waits fence-joins bounded-sizes whole-workloads keep-buffers
+    name-register-risk keep-float64 keep-checks name-unsupported report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
 
@@ -161,7 +165,7 @@ FLAGS = {
     PIPELINE: Flag(
         "Repair control flow, convert it, and work around upstream's defects",
         (
-            _PREPARE,
+            Phase(f"{_PREPARE.stages} remove-fences"),
             Phase(f"{_ROUND} unpack-outputs keep-declared-sizes", repeats=True),
             Phase("require-elements"),
             Phase(

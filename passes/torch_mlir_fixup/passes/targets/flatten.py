@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.opaque import remove_opaque_ops
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import size_of
 from torch_mlir_fixup.ir.effects import PRODUCTS, aten_name, cannot_fail
@@ -20,6 +21,8 @@ _FLAG = TensorType("i1", ())
 def run(unit: Unit) -> bool:
     if not unit.function.contains("torch.prim.If", "torch.prim.Loop"):
         return False
+    if was_fenced := remove_opaque_ops(unit.function):
+        unit.note("flatten has undone fence-joins; run that again if the module goes to IREE")
     known_trips = unit.findings.trips
 
     def flatten(node: Node, build: Builder) -> list[Value] | Declined:
@@ -34,7 +37,7 @@ def run(unit: Unit) -> bool:
         unit.record(node, "unrolled", f"it makes {trips} trips")
         return build.unrolled(LoopView(node), trips)
 
-    return unit.rewrite(flatten, "torch.prim.If", "torch.prim.Loop")
+    return unit.rewrite(flatten, "torch.prim.If", "torch.prim.Loop") or was_fenced
 
 
 def why_not_select(node: Node) -> str | None:

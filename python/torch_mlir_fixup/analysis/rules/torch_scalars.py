@@ -27,6 +27,8 @@ from torch_mlir_fixup.facts.values import (
 from torch_mlir_fixup.ir.types import SCALAR_KINDS, OptionalType, TensorType
 
 _ATEN, _PRIM = "torch.aten.", "torch.prim."
+# On an op on integers whose result must stay unknown. See `build/opaque.py`.
+OPAQUE = "fixup.opaque"
 
 _ON_INTEGERS: dict[str, Callable[..., Dim | None]] = {
     "aten.add.int": operator.add,
@@ -100,7 +102,9 @@ def _constant(call: Call) -> Fact | None:
 @rule(*_ON_INTEGERS, prefix="torch.")
 def _integer_op(call: Call) -> Fact | None:
     operands = [single_integer(fact) for fact in call.facts]
-    return None if None in operands else _scalar(call, _ON_INTEGERS[call.node.op[6:]](*operands))
+    if None in operands or OPAQUE in call.node.attrs:
+        return None
+    return _scalar(call, _ON_INTEGERS[call.node.op[6:]](*operands))
 
 
 @rule(*_ON_FLOATS, prefix="torch.")

@@ -7,6 +7,7 @@ the other path is then taken for a constant. With an alignment of 1 nothing is a
 
 from __future__ import annotations
 
+from torch_mlir_fixup.build.opaque import is_fenced
 from torch_mlir_fixup.ir.control import first_dynamic_crossing
 from torch_mlir_fixup.passes.framework.unit import Unit
 
@@ -16,7 +17,7 @@ FLAG = "--iree-stream-resource-min-offset-alignment=1"
 def run(unit: Unit) -> bool:
     # Tensors of static size are packed first, so their offsets are constants.
     at_risk = first_dynamic_crossing(unit.function.body)
-    if at_risk:
+    if at_risk and not is_fenced(unit.function):
         why = f"IREE can read a tensor of dynamic size that leaves {at_risk.label} from the wrong offset"
         unit.advise(FLAG, why)
     return False

@@ -12,6 +12,7 @@ from __future__ import annotations
 from math import prod
 
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.opaque import is_fenced
 from torch_mlir_fixup.ir.control import ASSERT, branch
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.types import TensorType
@@ -29,7 +30,7 @@ _WITH_CONSTANTS = {f"onnx.{name}" for name in ("ReduceMin", "ReduceProd", "Resha
 
 
 def run(unit: Unit) -> bool:
-    if not unit.function.opset or not unit.function.contains(ASSERT, "onnx.If"):
+    if not unit.function.opset or is_fenced(unit.function) or not unit.function.contains(ASSERT, "onnx.If"):
         return False
     unit.commit_types()
     has_selected = unit.rewrite(_select, "onnx.If")

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from torch_mlir_fixup.build.opaque import is_fenced
 from torch_mlir_fixup.ir.control import CONTROL_FLOW
 from torch_mlir_fixup.ir.types import TensorType
 from torch_mlir_fixup.passes.framework.unit import Unit
@@ -21,6 +22,8 @@ FLAG = f"--iree-preprocessing-transform-spec-filename={Path(__file__).resolve().
 
 
 def run(unit: Unit) -> bool:
+    if is_fenced(unit.function):
+        return False
     for node in unit.function.body.walk():
         if node.kind in CONTROL_FLOW and any(isinstance(value.type, TensorType) for value in node.results):
             unit.advise(FLAG, f"with threads, IREE can free too early a tensor that leaves {node.label}")

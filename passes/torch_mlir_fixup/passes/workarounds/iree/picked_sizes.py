@@ -10,14 +10,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-import numpy as np
-
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.loop_forms import opaque_flag
-from torch_mlir_fixup.ir.constants import Constant
+from torch_mlir_fixup.build.opaque import where_true
 from torch_mlir_fixup.ir.control import branch
 from torch_mlir_fixup.ir.graph import Block, Node, Value
-from torch_mlir_fixup.ir.types import TensorType
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
 # In some form, each of these gives back an operand, or computes a size for an op that does.
@@ -86,6 +83,4 @@ def _unchanged(outside: Builder, block: Block, value: Value, condition: Value) -
     assert value.tensor.dtype
     if outside.opset:
         return inside.onnx("Where", inside.scalar(condition), value, inside.zeros(value.tensor.dtype, []))
-    # A bool takes the type of the tensor beside it.
-    zero = inside.torch("vtensor.literal", TensorType("i1", ()), value=Constant.of_array(np.array(False)))
-    return inside.torch("aten.where.self", value.type, opaque_flag(outside, condition), value, zero)
+    return where_true(inside, opaque_flag(outside, condition), value)

@@ -7,6 +7,7 @@ through a loop or an If become equal late, so those models are at risk.
 
 from __future__ import annotations
 
+from torch_mlir_fixup.build.opaque import is_fenced
 from torch_mlir_fixup.ir.control import ASSERT, SIZES_OUT_OF_RANGE, first_dynamic_crossing
 from torch_mlir_fixup.ir.graph import Node
 from torch_mlir_fixup.passes.framework.unit import Unit
@@ -21,7 +22,7 @@ def _bounds_a_size_from_data(node: Node) -> bool:
 
 def run(unit: Unit) -> bool:
     at_risk = first_dynamic_crossing(unit.function.body)
-    if at_risk:
+    if at_risk and not is_fenced(unit.function):
         unit.advise(FLAG, f"IREE can skip work on a tensor of dynamic size that leaves {at_risk.label}")
     elif any(map(_bounds_a_size_from_data, unit.function.body.walk())):
         unit.advise(FLAG, "IREE may be unable to split a kernel whose size comes from the data")

@@ -1,0 +1,10 @@
+"""Takes the ops of `fence-joins` out of our own MLIR, on its way to a target that does without them."""
+
+from __future__ import annotations
+
+from torch_mlir_fixup.build.opaque import FENCED, remove_opaque_ops
+from torch_mlir_fixup.passes.framework.unit import Unit
+
+
+def run(unit: Unit) -> bool:
+    return FENCED in unit.target.spared_stages and remove_opaque_ops(unit.function)
