@@ -1,4 +1,4 @@
-"""A long run, from the `test` folder: `python -m fuzz.campaign onnx|vmfb MODELS`."""
+"""A long run, from the `test` folder: `python -m fuzz.campaign onnx|mlir|vmfb MODELS`."""
 
 import argparse
 import pickle
@@ -10,9 +10,9 @@ from hypothesis import assume, given, seed, settings
 from hypothesis.errors import UnsatisfiedAssumption
 
 from fuzz.generator import cases
-from fuzz.properties import SETTINGS, check_onnx_route, check_vmfb_route
+from fuzz.properties import SETTINGS, check_mlir_route, check_onnx_route, check_vmfb_route
 
-ROUTES = {"onnx": check_onnx_route, "vmfb": check_vmfb_route}
+ROUTES = {"onnx": check_onnx_route, "mlir": check_mlir_route, "vmfb": check_vmfb_route}
 # Hypothesis keeps a record of each run, so a campaign is many short ones, each with the next seed.
 BATCH = 100
 

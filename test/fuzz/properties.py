@@ -1,6 +1,7 @@
 """What must hold for every model. `tally` counts what the models reached."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import onnx
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, Phase, assume, settings
 from fuzz.fact_checker import FactChecker, InvalidRun
 from support.oracle import ask_onnxruntime
 from support.running import assert_same, run_ort, to_mlir, to_onnx
-from support.verdicts import FAILS, RIGHT, tally_compiled
+from support.verdicts import FAILS, RIGHT, as_mlir, ours, tally_compiled
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.onnx_io.importer import import_program
@@ -71,10 +72,14 @@ def check_onnx_route(case, tally):
         tally["runs compared"] += len(runs)
 
 
-def check_vmfb_route(case, tally):
+def _check_compiled(route, case, tally):
     """A model that is rejected is loud, so that is counted, unless the stock importer gets it right."""
     runs = checked_runs(case)
     tally["models"] += 1
-    verdict, details = tally_compiled(case.model, runs, tally)
+    verdict, details = tally_compiled(case.model, runs, tally, route=route)
     assert verdict != FAILS, details
     tally["runs compared"] += len(runs) * (verdict == RIGHT)
+
+
+check_vmfb_route = partial(_check_compiled, ours)
+check_mlir_route = partial(_check_compiled, as_mlir)

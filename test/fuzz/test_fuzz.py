@@ -7,7 +7,7 @@ import pytest
 from hypothesis import Phase, given, seed, settings
 
 from fuzz.generator import cases
-from fuzz.properties import SETTINGS, check_onnx_route, check_vmfb_route
+from fuzz.properties import SETTINGS, check_mlir_route, check_onnx_route, check_vmfb_route
 from torch_mlir_fixup.facts import arithmetic, dims
 
 
@@ -31,6 +31,13 @@ def test_repaired_models_equal_their_originals():
 
 def test_they_do_in_iree():
     assert run(check_vmfb_route, cases(), 8)["runs compared"]
+
+
+def test_they_do_as_mlir_with_no_flag():
+    with_joins = cases().filter(
+        lambda case: {"Loop", "Scan"} & {node.op_type for node in case.model.graph.node}
+    )
+    assert run(check_mlir_route, with_joins, 8)["compiled: right"] >= 6
 
 
 def test_a_model_without_control_flow_keeps_its_results():
