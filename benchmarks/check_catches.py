@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from torch_mlir_fixup.checking.comparing import Tolerance, compare
-from torch_mlir_fixup.checking.runners import Crash, Feed, open_session, run_in_iree, try_run
+from torch_mlir_fixup.checking.judging.comparing import Tolerance, compare
+from torch_mlir_fixup.checking.running.runners import Crash, Feed, open_session, run_in_iree, try_run
 from torch_mlir_fixup.compiler import check_module, compile_model
 from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.decompositions.sets import GUARDS, IREE_FIRST, IREE_LAST, MICROSOFT, SPEED, STANDARD

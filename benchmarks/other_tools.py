@@ -15,7 +15,7 @@ from peers import peer
 
 from torch_mlir_fixup.backends.iree.compiling import compile_module
 from torch_mlir_fixup.backends.iree.flags import THIS_CPU
-from torch_mlir_fixup.checking.runners import run_in_iree
+from torch_mlir_fixup.checking.running.runners import run_in_iree
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import parse_module
 from torch_mlir_fixup.native import run_pipeline

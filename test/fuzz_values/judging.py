@@ -3,7 +3,7 @@
 import numpy as np
 
 from fuzz_values.kinds import SUMMING
-from torch_mlir_fixup.checking.runners import Crash, with_sign_of
+from torch_mlir_fixup.checking.running.runners import Crash, with_sign_of
 
 FAILS, GIVES_A_RESULT, NON_FINITE = "fails", "gives a result", "differs only in which non-finite value it has"
 # By the bytes of a float: the relative error, and the absolute one of functions that cancel near 0.

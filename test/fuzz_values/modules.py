@@ -9,7 +9,7 @@ from onnx import compose, helper
 from fuzz_values.judging import difference
 from fuzz_values.specimen import Run, Specimen
 from support.running import run_module
-from torch_mlir_fixup.checking.runners import Crash
+from torch_mlir_fixup.checking.running.runners import Crash
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError
 

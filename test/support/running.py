@@ -14,7 +14,7 @@ from iree.compiler.tools.binaries import find_tool
 
 from torch_mlir_fixup import targets
 from torch_mlir_fixup.backends.iree.flags import all_flags, processor_of
-from torch_mlir_fixup.checking import runners
+from torch_mlir_fixup.checking.running import runners
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.ir.mlir_reader import parse_module, read_program
 from torch_mlir_fixup.native import run_pipeline

@@ -15,9 +15,9 @@ from support.models import PLAIN_IF, TWO_RANKS, if_, tanh_or_neg
 from support.rewrites import wrong_rewrite
 from support.running import floats, parse
 from torch_mlir_fixup.backends.iree.flags import THIS_CPU
-from torch_mlir_fixup.checking import runners
-from torch_mlir_fixup.checking.comparing import Tolerance, compare
-from torch_mlir_fixup.checking.search import Search
+from torch_mlir_fixup.checking.inputs.search import Search
+from torch_mlir_fixup.checking.judging.comparing import Tolerance, compare
+from torch_mlir_fixup.checking.running import runners
 from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.repair import infer_types

@@ -9,8 +9,8 @@ import pytest
 from support.rewrites import wrong_rewrite
 from support.running import floats, parse
 from torch_mlir_fixup import targets
-from torch_mlir_fixup.checking.runners import open_session, try_run
-from torch_mlir_fixup.checking.search import Search
+from torch_mlir_fixup.checking.inputs.search import Search
+from torch_mlir_fixup.checking.running.runners import open_session, try_run
 from torch_mlir_fixup.compiler import job
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.framework.report import Report

@@ -8,9 +8,9 @@ import pytest
 
 from support.rewrites import wrong_rewrite
 from support.running import floats, parse
-from torch_mlir_fixup.checking.comparing import Tolerance
-from torch_mlir_fixup.checking.feeds import Run
-from torch_mlir_fixup.checking.judging import UNSTABLE, Judge
+from torch_mlir_fixup.checking.inputs.feeds import Run
+from torch_mlir_fixup.checking.judging.comparing import Tolerance
+from torch_mlir_fixup.checking.judging.judge import UNSTABLE, Judge
 from torch_mlir_fixup.compiler import check_module, compile_model, job
 from torch_mlir_fixup.errors import FixupError
 
@@ -67,7 +67,7 @@ def test_a_tolerance_that_is_no_share(share, save):
 
 
 @pytest.mark.parametrize(
-    ("found", "shaken", "problem", "set_aside"),
+    ("found", "perturbed", "problem", "set_aside"),
     [
         ([1.05, 1], [1.02, 1], False, None),
         ([1.05, 1], [1, 1.03], False, None),
@@ -76,8 +76,8 @@ def test_a_tolerance_that_is_no_share(share, save):
         ([3, 1], [-1, 1], True, UNSTABLE),
     ],
 )
-def test_a_result_may_stray_about_as_far_as_the_original(found, shaken, problem, set_aside):
-    judge = Judge(lambda feed: [[np.float32(shaken)]])
+def test_a_result_may_stray_about_as_far_as_the_original(found, perturbed, problem, set_aside):
+    judge = Judge(lambda feed: [[np.float32(perturbed)]])
     verdict = judge.verdict(Run({}, [np.float32([1, 1])]), [np.float32(found)], [Tolerance(1e-3)])
     assert (bool(verdict.differences[0].problem), verdict.set_aside) == (problem, set_aside)
 

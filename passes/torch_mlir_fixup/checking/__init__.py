@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from torch_mlir_fixup.checking.built import Build, Built
-from torch_mlir_fixup.checking.explaining import narrow_down, save_inputs
-from torch_mlir_fixup.checking.feeds import Feed, Run, fitted, has_shape
-from torch_mlir_fixup.checking.judging import Judge
-from torch_mlir_fixup.checking.original import OnnxOriginal
-from torch_mlir_fixup.checking.rounding import Rounding
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure, run_with_coverage
-from torch_mlir_fixup.checking.search import Search
-from torch_mlir_fixup.checking.tally import Mismatch, Tally
+from torch_mlir_fixup.checking.inputs.feeds import Feed, Run, fitted, has_shape
+from torch_mlir_fixup.checking.inputs.search import Search
+from torch_mlir_fixup.checking.judging.judge import Judge
+from torch_mlir_fixup.checking.judging.rounding import Rounding
+from torch_mlir_fixup.checking.judging.tally import Mismatch, Tally
+from torch_mlir_fixup.checking.reducing.explaining import narrow_down, save_inputs
+from torch_mlir_fixup.checking.running.built import Build, Built
+from torch_mlir_fixup.checking.running.original import OnnxOriginal
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure, run_with_coverage
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.extras import need
 from torch_mlir_fixup.frontends.npz import read_feed

@@ -121,7 +121,7 @@ class _Job:
         if not self._options.wants_check:
             return self._build_with_fallback()
         from torch_mlir_fixup.checking import Checker
-        from torch_mlir_fixup.checking.built import require_that_it_runs_here
+        from torch_mlir_fixup.checking.running.built import require_that_it_runs_here
 
         checker = Checker(self._options, self._source, self._listener, self._folder)
         require_that_it_runs_here(self._options)
@@ -132,7 +132,7 @@ class _Job:
 
     def check_existing(self, path: Path, parameters: Path | None) -> None:
         from torch_mlir_fixup.checking import Checker
-        from torch_mlir_fixup.checking.existing import ExistingModule
+        from torch_mlir_fixup.checking.running.existing import ExistingModule
 
         checker = Checker(self._options, self._source, self._listener, self._folder)
         module = ExistingModule(path, parameters, self._options.params_scope)

@@ -42,7 +42,7 @@ _LONG_SUM = 2**16
 _LARGEST_EXACT_WHOLE = 2**20
 
 
-def shaken(model: onnx.ModelProto, dtypes: Mapping[str, str], has_traps: bool) -> onnx.ModelProto:
+def perturbed(model: onnx.ModelProto, dtypes: Mapping[str, str], has_traps: bool) -> onnx.ModelProto:
     """`dtypes` holds the element type of each value by name. One that it lacks is left alone."""
     edited = onnx.ModelProto()
     edited.CopyFrom(model)
@@ -52,12 +52,12 @@ def shaken(model: onnx.ModelProto, dtypes: Mapping[str, str], has_traps: bool) -
             if dim.HasField("dim_param"):
                 dim.ClearField("dim_param")
     stored = {tensor.name for tensor in model.graph.initializer}
-    _Shaker(dtypes, has_traps).edit(edited.graph, stored)
+    _Perturber(dtypes, has_traps).edit(edited.graph, stored)
     edited.graph.input.append(helper.make_tensor_value_info(STRENGTH, TensorProto.FLOAT, []))
     return edited
 
 
-class _Shaker:
+class _Perturber:
     def __init__(self, dtypes: Mapping[str, str], has_traps: bool) -> None:
         self._dtypes, self._has_traps = dtypes, has_traps
         self._serials = itertools.count()
@@ -185,4 +185,4 @@ class _Shaker:
         return result
 
     def _name(self) -> str:
-        return f"fixup.shaken.{next(self._serials)}"
+        return f"fixup.perturbed.{next(self._serials)}"

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from torch_mlir_fixup.checking.comparing import (
+from torch_mlir_fixup.checking.inputs.feeds import Feed, Run
+from torch_mlir_fixup.checking.judging.comparing import (
     Difference,
     Tolerance,
     allowed_gaps,
@@ -15,12 +16,11 @@ from torch_mlir_fixup.checking.comparing import (
     gaps_between,
     root_mean_square,
 )
-from torch_mlir_fixup.checking.feeds import Feed, Run
-from torch_mlir_fixup.checking.rounding import Undefined
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure, with_sign_of
+from torch_mlir_fixup.checking.judging.rounding import Undefined
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure, with_sign_of
 from torch_mlir_fixup.facts.values import Array
 
-# How many times further than the shaken original a result may stray: in one element, and on the whole.
+# How many times further than the perturbed original a result may stray: in one element, and on the whole.
 _ELEMENT_FACTOR, _MEAN_FACTOR = 10, 3
 # An original that moves by this share of its root mean square can vouch for nothing.
 _UNSTABLE_SHARE = 0.25
@@ -36,14 +36,14 @@ class Verdict:
 
 
 class Judge:
-    """`shake` runs an ONNX model with noise. `plain` runs it without, and is None if it is the original."""
+    """`perturb` runs an ONNX model with noise. `plain` runs it without, and is None if it is the original."""
 
     def __init__(
         self,
-        shake: Callable[[Feed], Iterable[Outputs | Undefined]],
+        perturb: Callable[[Feed], Iterable[Outputs | Undefined]],
         plain: Callable[[Feed], Outputs | RunFailure] | None = None,
     ) -> None:
-        self._shake, self._plain = shake, plain
+        self._perturb, self._plain = perturb, plain
 
     def verdict(
         self, run: Run, found: Outputs, tolerances: list[Tolerance], is_final: bool = False
@@ -62,11 +62,11 @@ class Judge:
         if isinstance(still, RunFailure):
             return Verdict(differences)
         movements = {index: _Movement(still[index]) for index in wrong}
-        for shaken in self._shake(run.feed):
-            if isinstance(shaken, Undefined):
+        for perturbed in self._perturb(run.feed):
+            if isinstance(perturbed, Undefined):
                 return Verdict(differences, UNDEFINED)
             for index, movement in movements.items():
-                movement.add(shaken[index])
+                movement.add(perturbed[index])
             if all(m.explains(found[i], wanted[i], tolerances[i]) for i, m in movements.items()):
                 return _explained(run, differences, movements, tolerances)
         for index, movement in movements.items():
@@ -97,7 +97,7 @@ def _with_overflows_of(wanted: Array, found: Array) -> Array:
 
 
 class _Movement:
-    """How far one output has moved in the shaken runs so far."""
+    """How far one output has moved in the perturbed runs so far."""
 
     def __init__(self, still: Array) -> None:
         self._still = still
@@ -106,13 +106,13 @@ class _Movement:
         self._is_lost = np.zeros(still.shape, bool)
         self._mean, self._changes_shape = 0.0, False
 
-    def add(self, shaken: Array) -> None:
-        if shaken.shape != self._still.shape:
+    def add(self, perturbed: Array) -> None:
+        if perturbed.shape != self._still.shape:
             self._changes_shape = True
             return
-        moves = gaps_between(shaken, self._still)
-        if shaken.dtype.kind == "f":
-            self._is_lost |= (moves > 0) & ~(np.isfinite(shaken) & np.isfinite(self._still))
+        moves = gaps_between(perturbed, self._still)
+        if perturbed.dtype.kind == "f":
+            self._is_lost |= (moves > 0) & ~(np.isfinite(perturbed) & np.isfinite(self._still))
         moves = np.where(self._is_lost, 0, moves)
         self._largest = np.maximum(self._largest, moves)
         self._mean = max(self._mean, root_mean_square(moves))

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from torch_mlir_fixup.checking.feeds import Feed
-from torch_mlir_fixup.checking.original import OnnxOriginal
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure
-from torch_mlir_fixup.checking.shaking import STRENGTH, TRAP, shaken
+from torch_mlir_fixup.checking.inputs.feeds import Feed
+from torch_mlir_fixup.checking.judging.perturbation import STRENGTH, TRAP, perturbed
+from torch_mlir_fixup.checking.running.original import OnnxOriginal
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Function
 from torch_mlir_fixup.ir.types import TensorType
@@ -38,15 +38,15 @@ class Rounding:
         self._folder, self._is_lenient = folder, is_lenient
 
     @cached_property
-    def _shaken(self) -> OnnxOriginal:
-        model = shaken(self._model, _dtypes_by_name(self._function), has_traps=self._is_lenient)
+    def _perturbed(self) -> OnnxOriginal:
+        model = perturbed(self._model, _dtypes_by_name(self._function), has_traps=self._is_lenient)
         return OnnxOriginal(model, self._data_dir, self._folder, flushes=self._is_lenient)
 
     def runs(self, feed: Feed) -> Iterator[Outputs | Undefined]:
         """With ever more noise. A run that fails for another reason shows nothing."""
         for strength in _STRENGTHS:
             try:
-                found = self._shaken.run(feed | {STRENGTH: np.array(strength, np.float32)})
+                found = self._perturbed.run(feed | {STRENGTH: np.array(strength, np.float32)})
             except FixupError:
                 return
             if not isinstance(found, RunFailure):
@@ -55,8 +55,8 @@ class Rounding:
                 yield Undefined(found)
 
     def close(self) -> None:
-        if "_shaken" in vars(self):
-            self._shaken.close()
+        if "_perturbed" in vars(self):
+            self._perturbed.close()
 
 
 def _dtypes_by_name(function: Function) -> dict[str, str]:

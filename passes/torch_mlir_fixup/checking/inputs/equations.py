@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from torch_mlir_fixup.build.stretching import BROADCASTING
-from torch_mlir_fixup.checking.contents import input_behind
-from torch_mlir_fixup.checking.symbolic import variables_of
+from torch_mlir_fixup.checking.inputs.contents import input_behind
+from torch_mlir_fixup.checking.inputs.symbolic import variables_of
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts import dims
 from torch_mlir_fixup.facts.dims import Dim, Origin

@@ -5,7 +5,7 @@ from __future__ import annotations
 import onnx
 from onnx import helper
 
-from torch_mlir_fixup.checking.feeds import Feed
+from torch_mlir_fixup.checking.inputs.feeds import Feed
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.onnx_io.cutting import GraphCutter
 

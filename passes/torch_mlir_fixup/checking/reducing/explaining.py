@@ -9,11 +9,11 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import EncodeError
 
-from torch_mlir_fixup.checking.built import Build
-from torch_mlir_fixup.checking.feeds import Feed
-from torch_mlir_fixup.checking.narrowing import Narrower, Part
-from torch_mlir_fixup.checking.original import OnnxOriginal
-from torch_mlir_fixup.checking.tally import Mismatch
+from torch_mlir_fixup.checking.inputs.feeds import Feed
+from torch_mlir_fixup.checking.judging.tally import Mismatch
+from torch_mlir_fixup.checking.reducing.narrowing import Narrower, Part
+from torch_mlir_fixup.checking.running.built import Build
+from torch_mlir_fixup.checking.running.original import OnnxOriginal
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import mismatch_beside, whole_file
 from torch_mlir_fixup.frontends.npz import write_feed

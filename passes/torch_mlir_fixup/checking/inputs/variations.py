@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from torch_mlir_fixup.analysis.origins import Choice
 from torch_mlir_fixup.analysis.walk import analyze
-from torch_mlir_fixup.checking.equations import equations_of
-from torch_mlir_fixup.checking.recipes import (
+from torch_mlir_fixup.checking.inputs.equations import equations_of
+from torch_mlir_fixup.checking.inputs.recipes import (
     EXTREMES,
     HALF_EXTREMES,
     LEVEL_FLOATS,
@@ -19,15 +19,15 @@ from torch_mlir_fixup.checking.recipes import (
     Inputs,
     Recipe,
 )
-from torch_mlir_fixup.checking.solving import Solver
-from torch_mlir_fixup.checking.steering import (
+from torch_mlir_fixup.checking.inputs.solving import Solver
+from torch_mlir_fixup.checking.inputs.steering import (
     branch_choices,
     check_choices,
     sets_the_amount_of_work,
     trip_choices,
 )
-from torch_mlir_fixup.checking.symbolic import analyze_usual_run
-from torch_mlir_fixup.checking.work import Work
+from torch_mlir_fixup.checking.inputs.symbolic import analyze_usual_run
+from torch_mlir_fixup.checking.inputs.work import Work
 from torch_mlir_fixup.ir.graph import Program
 
 MAX_OF_A_KIND = 24

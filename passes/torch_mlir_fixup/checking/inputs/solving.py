@@ -5,9 +5,9 @@ from __future__ import annotations
 import bisect
 from collections.abc import Collection
 
-from torch_mlir_fixup.checking.equations import Equation
-from torch_mlir_fixup.checking.recipes import Inputs, Recipe
-from torch_mlir_fixup.checking.symbolic import Evaluator, Variable, variables_of
+from torch_mlir_fixup.checking.inputs.equations import Equation
+from torch_mlir_fixup.checking.inputs.recipes import Inputs, Recipe
+from torch_mlir_fixup.checking.inputs.symbolic import Evaluator, Variable, variables_of
 
 _LARGEST_SIZE = 2**20
 # A size that must be a multiple of something is found by counting up.

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
-from torch_mlir_fixup.checking.symbolic import Evaluator, Variable
+from torch_mlir_fixup.checking.inputs.symbolic import Evaluator, Variable
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.ir.graph import Function, Node
 

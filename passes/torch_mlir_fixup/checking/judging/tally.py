@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from torch_mlir_fixup.checking.comparing import Difference, percent, tolerances, why_empty
-from torch_mlir_fixup.checking.feeds import Run, describe_feed, gives_one_name_two_sizes, has_shape
-from torch_mlir_fixup.checking.judging import Judge
-from torch_mlir_fixup.checking.runners import Crash, Outputs, RunFailure
+from torch_mlir_fixup.checking.inputs.feeds import Run, describe_feed, gives_one_name_two_sizes, has_shape
+from torch_mlir_fixup.checking.judging.comparing import Difference, percent, tolerances, why_empty
+from torch_mlir_fixup.checking.judging.judge import Judge
+from torch_mlir_fixup.checking.running.runners import Crash, Outputs, RunFailure
 from torch_mlir_fixup.ir.graph import Function
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from torch_mlir_fixup.checking.built import Built
+from torch_mlir_fixup.checking.running.built import Built
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.files import archive_beside
 from torch_mlir_fixup.ir.graph import Program

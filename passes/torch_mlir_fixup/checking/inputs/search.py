@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from torch_mlir_fixup.checking.comparing import why_empty
-from torch_mlir_fixup.checking.feeds import Feed, Run
-from torch_mlir_fixup.checking.recipes import STYLES, Recipe
-from torch_mlir_fixup.checking.runners import Outputs, Rejection, RunFailure
-from torch_mlir_fixup.checking.solving import Solver
-from torch_mlir_fixup.checking.variations import MAX_OF_A_KIND, Variations
+from torch_mlir_fixup.checking.inputs.feeds import Feed, Run
+from torch_mlir_fixup.checking.inputs.recipes import STYLES, Recipe
+from torch_mlir_fixup.checking.inputs.solving import Solver
+from torch_mlir_fixup.checking.inputs.variations import MAX_OF_A_KIND, Variations
+from torch_mlir_fixup.checking.judging.comparing import why_empty
+from torch_mlir_fixup.checking.running.runners import Outputs, Rejection, RunFailure
 from torch_mlir_fixup.ir.graph import Program
 
 # The first dynamic size of each input, then all its others. Audio and images need long ones.

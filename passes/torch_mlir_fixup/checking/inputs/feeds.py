@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from torch_mlir_fixup.checking.runners import Feed as Feed
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure
+from torch_mlir_fixup.checking.running.runners import Feed as Feed
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Function

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import onnx
 
-from torch_mlir_fixup.checking.built import Build
-from torch_mlir_fixup.checking.comparing import tolerance_by_name
-from torch_mlir_fixup.checking.cutting import Cutter
-from torch_mlir_fixup.checking.feeds import Feed
-from torch_mlir_fixup.checking.judging import Judge
-from torch_mlir_fixup.checking.original import OnnxOriginal
-from torch_mlir_fixup.checking.rounding import Rounding
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure
-from torch_mlir_fixup.checking.tally import Mismatch
+from torch_mlir_fixup.checking.inputs.feeds import Feed
+from torch_mlir_fixup.checking.judging.comparing import tolerance_by_name
+from torch_mlir_fixup.checking.judging.judge import Judge
+from torch_mlir_fixup.checking.judging.rounding import Rounding
+from torch_mlir_fixup.checking.judging.tally import Mismatch
+from torch_mlir_fixup.checking.reducing.cutting import Cutter
+from torch_mlir_fixup.checking.running.built import Build
+from torch_mlir_fixup.checking.running.original import OnnxOriginal
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.limits import MAX_CHECKED_PARTS

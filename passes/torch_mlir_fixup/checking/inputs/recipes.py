@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from torch_mlir_fixup.checking.contents import is_a_mask, table_sizes
-from torch_mlir_fixup.checking.feeds import Feed
-from torch_mlir_fixup.checking.symbolic import Variable
+from torch_mlir_fixup.checking.inputs.contents import is_a_mask, table_sizes
+from torch_mlir_fixup.checking.inputs.feeds import Feed
+from torch_mlir_fixup.checking.inputs.symbolic import Variable
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY
 from torch_mlir_fixup.facts.values import Array

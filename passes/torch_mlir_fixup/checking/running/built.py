@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torch_mlir_fixup.checking.feeds import Feed
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure, run_in_iree, run_with_coverage
+from torch_mlir_fixup.checking.inputs.feeds import Feed
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure, run_in_iree, run_with_coverage
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Function, Program
 from torch_mlir_fixup.options import CompileOptions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from torch_mlir_fixup.checking.runners import with_sign_of
+from torch_mlir_fixup.checking.running.runners import with_sign_of
 from torch_mlir_fixup.facts.dtypes import FROM_NUMPY
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.ir.graph import Function, Value

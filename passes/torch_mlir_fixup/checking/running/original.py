@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from torch_mlir_fixup.checking.feeds import Feed
-from torch_mlir_fixup.checking.runners import Outputs, RunFailure, open_session, run_session, try_run
+from torch_mlir_fixup.checking.inputs.feeds import Feed
+from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure, open_session, run_session, try_run
 from torch_mlir_fixup.limits import CHECK_SECONDS_PER_RUN, LOADING_SECONDS
 from torch_mlir_fixup.onnx_io.classical import without_maps
 from torch_mlir_fixup.processes import ChildFailure, Worker
