@@ -84,7 +84,8 @@ def test_a_forked_child_runs_frees_and_compiles(save, tmp_path):
             assert "out of range" in str(held[-1])
         if not (child := os.fork()):
             held.clear(), gc.collect()
-            sys.exit(runtime.InferenceSession(model(LOOP)).get_inputs()[0].name != "x")
+            # The tests have imported onnxruntime, which hangs when a forked child exits in the usual way.
+            os._exit(runtime.InferenceSession(model(LOOP)).get_inputs()[0].name != "x")
         print(os.waitpid(child, 0)[1], work(0), runtime.InferenceSession(compiled).run(None, ONE)[0])"""
     assert python(code, tmp_path) == "0 [ True] [1.]"
 

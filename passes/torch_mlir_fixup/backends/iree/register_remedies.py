@@ -7,12 +7,17 @@ from typing import Any
 
 from iree.compiler import ir
 
-from torch_mlir_fixup.backends.iree.registers import edges_of, function_bodies, last_op
+from torch_mlir_fixup.backends.iree.registers import (
+    edges_of,
+    function_bodies,
+    last_op,
+    single_threaded_context,
+)
 
 
 def protect_registers(path: Path) -> None:
     """Rewrites the file, which holds IREE's IR after its phase `vm`."""
-    with ir.Context(), ir.Location.unknown():
+    with single_threaded_context(), ir.Location.unknown():
         module = ir.Module.parse(path.read_bytes())
         for blocks in function_bodies(module):
             _widen(blocks)

@@ -35,7 +35,7 @@ class Edge(NamedTuple):
 
 def loses_a_value(listing: Path) -> bool:
     """`listing` is the VM code as IREE wrote it out."""
-    with ir.Context():
+    with single_threaded_context():
         try:
             module = ir.Module.parse(listing.read_bytes())
             passmanager.PassManager.parse(_ANNOTATE).run(module.operation)
@@ -45,6 +45,13 @@ def loses_a_value(listing: Path) -> bool:
         except (ir.MLIRError, ValueError, LookupError) as error:
             raise UpstreamChanged(f"{_UNREADABLE} ({error!r:.200})") from None
     raise UpstreamChanged(_UNREADABLE)
+
+
+def single_threaded_context() -> Any:
+    """A forked child would wait for the threads of its parent's pool."""
+    context = ir.Context()
+    context.enable_multithreading(False)
+    return context
 
 
 def function_bodies(module: Any) -> Iterator[list[Any]]:
