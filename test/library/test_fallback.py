@@ -7,7 +7,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from library.sessions import ONE, SCALING, model
 from support.running import floats, session
-from torch_mlir_fixup.compiler import compile_model, job, on_demand
+from torch_mlir_fixup.compiler import compile_model, job, on_demand, steps
 from torch_mlir_fixup.errors import FixupError, Refusal, RunError
 from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.runtime import InferenceSession
@@ -89,7 +89,7 @@ def test_an_internal_error_is_not_hidden(monkeypatch, error):
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(job._Job, "_compile", fail)
+    monkeypatch.setattr(steps, "compile_with_iree", fail)
     with pytest.raises(type(error)):
         InferenceSession(model(SCALING))
 

@@ -11,7 +11,7 @@ import pytest
 
 from support.models import PLAIN_IF, UNREPAIRABLE, if_, tanh_or_neg
 from support.running import BIN, fixup, floats, parse
-from torch_mlir_fixup.compiler import job
+from torch_mlir_fixup.compiler import steps
 
 
 def assert_refused(done, message):
@@ -140,9 +140,7 @@ def test_an_interrupted_write_leaves_nothing(number, cli, save, monkeypatch):
             os.kill(os.getpid(), number)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    monkeypatch.setattr(
-        job._Job, "_to_mlir", lambda *_, **__: type("Module", (), {"operation": Interrupting()})
-    )
+    monkeypatch.setattr(steps, "_to_mlir", lambda *_, **__: type("Module", (), {"operation": Interrupting()}))
     assert cli(save(PLAIN_IF), "-o", "out.mlir").returncode == 130
     assert os.listdir() == ["model.onnx"]
 

@@ -11,7 +11,7 @@ from support.running import floats, parse
 from torch_mlir_fixup import targets
 from torch_mlir_fixup.checking.inputs.search import Search
 from torch_mlir_fixup.checking.running.runners import open_session, try_run
-from torch_mlir_fixup.compiler import job
+from torch_mlir_fixup.compiler import steps
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
@@ -85,7 +85,7 @@ def test_a_large_model_gets_few_runs():
 
 
 def test_without_valid_inputs_nothing_is_compiled(cli, save, monkeypatch):
-    monkeypatch.setattr(job._Job, "_build", lambda self: pytest.fail("it compiled"))
+    monkeypatch.setattr(steps, "build", lambda job: pytest.fail("it compiled"))
     text = """m (float[N] x, int64[2] k) => (float[?] y) <int64[2] far = {1000000, 0}> {
         a = Abs(k) small = Min(a, far) i = Max(small, far) y = Gather(x, i)}"""
     done = cli(save(text), "--check", "-o", "m.vmfb")

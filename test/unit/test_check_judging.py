@@ -11,7 +11,7 @@ from support.running import floats, parse
 from torch_mlir_fixup.checking.inputs.feeds import Run
 from torch_mlir_fixup.checking.judging.comparing import Tolerance
 from torch_mlir_fixup.checking.judging.judge import UNSTABLE, Judge
-from torch_mlir_fixup.compiler import check_module, compile_model, job
+from torch_mlir_fixup.compiler import check_module, compile_model, steps
 from torch_mlir_fixup.errors import FixupError
 
 NEGATE = "m (float[N] x) => (float[N] y) {y = Neg(x)}"
@@ -87,7 +87,7 @@ def test_a_module_is_checked_with_its_own_sizes_and_archive(cli, save, monkeypat
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(300), "w"))
     frozen = ("--input-value", "gain=2")
     cli(path := save(model), "--dim", "N=11", *frozen, "--externalize-params", "-o", "m.vmfb")
-    monkeypatch.setattr(job._Job, "_build", lambda self: pytest.fail("it compiled"))
+    monkeypatch.setattr(steps, "build", lambda job: pytest.fail("it compiled"))
     done = cli(path, "--check-module", "m.vmfb", *frozen)
     assert (done.returncode, done.stdout) == (0, "")
     assert "largest difference 0" in done.stderr

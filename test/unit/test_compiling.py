@@ -14,7 +14,7 @@ from support.models import CHECKED
 from support.running import command, floats, parse, run_module
 from torch_mlir_fixup.backends.iree import compiling, dispatches
 from torch_mlir_fixup.backends.iree.flags import all_flags
-from torch_mlir_fixup.compiler import job
+from torch_mlir_fixup.compiler import steps
 
 DOUBLES = "main (double[2] x) => (double[2] y) {y = Add(x, x)}"
 FOREIGN = """<ir_version: 10, opset_import: ["": 17, "com.example": 1]>
@@ -81,14 +81,14 @@ def counting(cli, save):
     return cli(save(model), "-o", "m.vmfb", "--skip", "generated-operand")
 
 
-def test_the_nodes_of_a_kernel_that_iree_rejects_are_compiled_apart(cli, save):
+def test_the_nodes_of_a_kernel_that_iree_rejects_are_compiled_without_fusion(cli, save):
     done = counting(cli, save)
-    assert (done.returncode, "of that kernel are compiled apart" in done.stderr) == (0, True)
+    assert (done.returncode, "of that kernel are compiled without fusion" in done.stderr) == (0, True)
     assert run_module("m.vmfb", [[floats(5)]]) == [[5]]
 
 
 def test_a_failure_of_iree_names_the_node_and_the_sizes_to_fix(cli, save, monkeypatch):
-    monkeypatch.setattr(job, "MAX_PLAINER_ATTEMPTS", 0)
+    monkeypatch.setattr(steps, "MAX_PLAINER_ATTEMPTS", 0)
     error = counting(cli, save).stderr
     assert "iree-compile failed at node 'the sum'" in error
     assert "--input-shape x=SIZE" in error

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 
 from torch_mlir_fixup.backends.iree.dispatches import RejectedKernel
@@ -13,9 +12,13 @@ from torch_mlir_fixup.native import NativeFailure
 from torch_mlir_fixup.passes.framework.report import WAY_OUT, Report, Unsupported
 
 
-def unranked_inputs(program: Program) -> list[str]:
+def _tensor_inputs(program: Program) -> list[tuple[str, TensorType]]:
     arguments = [arg for function in program.functions if function.public for arg in function.body.args]
-    unranked = [arg.name for arg in arguments if isinstance(arg.type, TensorType) and arg.type.shape is None]
+    return [(arg.name, arg.type) for arg in arguments if isinstance(arg.type, TensorType)]
+
+
+def unranked_inputs(program: Program) -> list[str]:
+    unranked = [name for name, type in _tensor_inputs(program) if type.shape is None]
     return [
         f"input '{name}' declares no rank, which torch-mlir needs: "
         f"give it as in --input-shape {shlex.quote(name + '=?,?')}, with a ? for each axis"
@@ -57,12 +60,12 @@ class _NativeRefusal(NativeFailure, Refusal):
         self.reason, self.node, self.place = failure.reason, failure.node, failure.place
 
 
-def of_a_kernel(rejected: RejectedKernel, report: Report) -> Refusal:
+def of_a_kernel(rejected: RejectedKernel, program: Program) -> Refusal:
     open_sizes = [
-        f"--input-shape {port.name}="
-        + ",".join("SIZE" if size == "?" else size for size in sizes[1].split(","))
-        for port in report.inputs
-        if (sizes := re.search(r"\[([^\]]*\?[^\]]*)\]", port.type))
+        f"--input-shape {name}="
+        + ",".join(str(size) if isinstance(size, int) else "SIZE" for size in type.shape)
+        for name, type in _tensor_inputs(program)
+        if type.shape and not type.is_static
     ]
     fix = f"fix the dynamic sizes with {' '.join(open_sizes[:4])}, or " if open_sizes else ""
     message = f"{rejected}\n  way out: {fix}write that node in other ops, in a file for --load"

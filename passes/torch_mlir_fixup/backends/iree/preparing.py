@@ -22,9 +22,9 @@ class Preparation:
     """
 
     def __init__(
-        self, program: Program, apart: Collection[str], keeps_weights: bool, may_archive: bool
+        self, program: Program, unfused: Collection[str], keeps_weights: bool, may_archive: bool
     ) -> None:
-        self.functions = call_kernels(program, apart) + "\n" + serve_a_session(program)
+        self.functions = call_kernels(program, unfused) + "\n" + serve_a_session(program)
         self.weights = Parameters(_SCOPE, _FEWEST_ELEMENTS, are_imported=True)
         if keeps_weights:
             self.weights.take_from(program)
