@@ -35,9 +35,6 @@ def passes() -> str:
     for stage in (STAGES[name] for name in dict.fromkeys([*order, *STAGES])):
         what = stage.help + ("" if stage.name in order else ". Not in the pipeline")
         text += f"| `{stage.name}` | {what} | {'yes' * stage.has_flag} | {'yes' * stage.can_be_skipped} |\n"
-    text += "\n## Decompositions that have a flag\n\n| Name | What it does |\n| --- | --- |\n"
-    for flag in FLAGS.values():
-        text += f"| `{flag.only_decomposition}` | {flag.help} |\n" if flag.only_decomposition else ""
     return text
 
 

@@ -13,12 +13,10 @@ Format = Literal["vmfb", "mlir", "onnx"]
 Form = Literal["repaired", "torch", "linalg", "tosa", "stablehlo"]
 
 _TENSOR_DIALECTS = ("tosa", "stablehlo")
-_ADVICE = frozenset({"whole-workloads", "name-register-risk"})
-_FLAGS_OF_IREE = frozenset({"bounded-sizes", "keep-buffers", "keep-float64", "keep-checks"})
 _REWRITES = {"require-elements", "repeated-conditions", "computed-fills", "picked-sizes", "fewer-waits"}
 # Where we run IREE for a CPU, its flags and our kernels do their work at less cost.
 _FOR_STOCK_IREE = frozenset({"version-broadcasts", "split-launches", "fence-joins"})
-_FOR_IREE = _ADVICE | _FLAGS_OF_IREE | _REWRITES | _FOR_STOCK_IREE
+_FOR_IREE = _FOR_STOCK_IREE | _REWRITES | {"name-iree-flags"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def iree_module(
     """We run IREE ourselves, and look for its defects in its IR where others can only be advised."""
     wanted = [*_IN_IREE]
     # A GPU gets neither our kernels nor a flag against skipped work.
-    spared = _ADVICE | _FOR_STOCK_IREE if processor or form in _TENSOR_DIALECTS else _ADVICE
+    spared = _FOR_STOCK_IREE if processor or form in _TENSOR_DIALECTS else frozenset()
     # A kernel is called from torch ops.
     if processor and form in ("repaired", "torch"):
         wanted += [sets.SPEED, sets.LAST_FOR_SPEED]

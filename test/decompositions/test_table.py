@@ -26,8 +26,8 @@ FOLDER = Path(sets.__file__).parent
 FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
 ROWS = [row for file in FILES for row in file.ROWS]
 FOR_SPEED = {decomposition.name for decomposition in members(sets.FOR_SPEED)}
-# The pipeline does not run the first three, and the last changes the kind of an output.
-TESTED_ELSEWHERE = {"nearest-upsample", "empty-reshape", "flat-reshape", "zip-map"}
+# The pipeline does not run the first, and the second changes the kind of an output.
+TESTED_ELSEWHERE = {"nearest-upsample", "zip-map"}
 # No row shows these defects. e2e/test_hidden_defects.py has all but the last, which no model at hand shows.
 NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division", "difference-of-views"}
 

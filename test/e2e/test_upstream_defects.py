@@ -185,7 +185,7 @@ def test_a_counted_loop_still_mishandles_dynamic_sizes(monkeypatch):
 
 @pytest.mark.parametrize("target", ["tosa", "stablehlo"])
 def test_nearest_upsample_is_still_rejected(target):
-    source = (HERE.parent / "lit/nearest-upsample/nearest-upsample.mlir").read_text().split("// -----")[0]
+    source = (HERE.parent / "lit/decompose/nearest-upsample.mlir").read_text().split("// -----")[0]
     with pytest.raises(NativeFailure):
         run_pipeline(source.encode(), PIPELINES[target])
 

@@ -24,7 +24,7 @@ from torch_mlir_fixup.passes.framework.options import checked_options
 from torch_mlir_fixup.passes.framework.report import Report
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE, REPAIR
-from torch_mlir_fixup.passes.workarounds.iree.keep_buffers import FLAG as KEEP_BUFFERS
+from torch_mlir_fixup.passes.workarounds.iree_defects import KEEP_BUFFERS
 from torch_mlir_fixup.processes import Worker
 
 BIN = Path(sys.executable).parent

@@ -71,8 +71,8 @@ IREE_LAST = _set(
     _FOR_IREE,
 )
 
-# No target has these. TOSA and StableHLO ask for the first after lowering; host-sizes does the others' work.
-BY_FLAG = _set("standard", "nearest_upsample empty_reshape flat_reshape", "only by its flag")
+# No target has it. TOSA and StableHLO ask for it by name, once the model is in torch ops.
+AFTER_LOWERING = _set("standard", "nearest_upsample", "only for TOSA and StableHLO")
 
 ALL = (
     GUARDS,
@@ -84,7 +84,7 @@ ALL = (
     MACHINE_LEARNING,
     IREE_LAST,
     LAST_FOR_SPEED,
-    BY_FLAG,
+    AFTER_LOWERING,
 )
 
 FOR_SPEED = (WEIGHT_LAYOUT, SPEED, LAST_FOR_SPEED)

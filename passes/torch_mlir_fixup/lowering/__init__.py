@@ -42,7 +42,8 @@ def lower(program: Program, target: str, report: Report, min_segment_size: int, 
         d for d in report.decisions if d.action != "kept" or (d.function, d.node) not in gone
     ]
     program = read_program(module.operation)
-    Runner("fixup-nearest-upsample").run(program, report)
+    Runner.of_flag("fixup-decompose", {"only": ["nearest-upsample"]}).run(program, report)
+    Runner("fixup-infer-types").run(program, report)
     if target == "stablehlo":
         Runner("fixup-remainder-sign").run(program, report)
     return lower_mixed(program, target, report, min_segment_size, no_fallback)

@@ -9,7 +9,7 @@ from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.build.tracing import CannotRun, DeclinedError, current
 from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.facts.values import single_integer
-from torch_mlir_fixup.ir.control import CAN_WAIT
+from torch_mlir_fixup.ir.control import CAN_WAIT, CLAMPS_SIZES
 
 
 def require(condition: object, reason: str) -> None:
@@ -43,6 +43,14 @@ def keep_error(condition: Tensor | bool, requirement: str) -> None:
     if trace.around.strict or always_holds(condition):
         return
     trace.build.check(_all_of(tensor(condition)).value, f"{trace.node.label}: {requirement}")
+
+
+def check_sizes_from_data(are_in_range: Tensor) -> None:
+    """As `keep_error`, for sizes that the caller also clamps."""
+    trace = current()
+    if not trace.around.strict and not always_holds(are_in_range):
+        message = f"{trace.node.label}: its sizes are out of range"
+        trace.build.check(_all_of(are_in_range).value, message).attrs[CLAMPS_SIZES] = True
 
 
 def check_data(condition: Tensor, requirement: str) -> None:

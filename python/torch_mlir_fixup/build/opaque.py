@@ -14,13 +14,14 @@ from torch_mlir_fixup.build.small_sizes import LARGEST_SMALL
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY, TORCH_DTYPES
 from torch_mlir_fixup.ir.applied import has_run
 from torch_mlir_fixup.ir.constants import Constant
-from torch_mlir_fixup.ir.control import ASSERT, branch, literal_of
+from torch_mlir_fixup.ir.control import branch, literal_of
 from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite
 from torch_mlir_fixup.ir.graph import Block, Function, Node, Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType, fact_of
 
 FENCED = "fence-joins"
-_MESSAGE = "fixup.fence"
+# On the assertions that only serve as fences.
+_FENCE = "fixup.fence"
 _RARE_SIZE = 13
 # What each hidden op of `Opaque` computes.
 _VALUES = {"torch.aten.mul.int": 0, "torch.aten.lt.int": True, "torch.aten.gt.int": False}
@@ -43,7 +44,7 @@ def remove_opaque_ops(function: Function) -> bool:
         return False
 
     def remove(node: Node, nodes: list[Node]) -> list[Value] | None:
-        if node.op == ASSERT and node.attrs["message"].startswith(_MESSAGE):
+        if _FENCE in node.attrs:
             return []
         if OPAQUE in node.attrs and node.op in _VALUES:
             return [Builder(nodes, node, function.opset).literal(_VALUES[node.op])]
@@ -107,7 +108,7 @@ class Opaque:
 
     def _check(self, build: Builder, truth: Value) -> None:
         """Its message makes its block differ from every other."""
-        build.check(truth, f"{_MESSAGE} {next(self._numbers)}")
+        build.check(truth, f"{_FENCE} {next(self._numbers)}").attrs[_FENCE] = True
 
     def empty_if(self, build: Builder, zero: Value) -> None:
         """An If without results. It reads `zero`, so it stays behind the op that makes that."""

@@ -12,7 +12,8 @@ IFS = ("onnx.If", "torch.prim.If")
 LOOPS = ("onnx.Loop", "onnx.Scan", "torch.prim.Loop")
 CONTROL_FLOW = IFS + LOOPS
 ASSERT = "torch.runtime.assert"
-SIZES_OUT_OF_RANGE = "its sizes are out of range"
+# On an assertion that sizes which come from the data are in range. They are clamped as well.
+CLAMPS_SIZES = "fixup.clamps_sizes"
 # On an assertion that later ops do not rely on.
 CAN_WAIT = "fixup.can_wait"
 UNINITIALIZED = "torch.prim.Uninitialized"

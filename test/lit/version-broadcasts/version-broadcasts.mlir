@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-dynamic-broadcast --fixup-version-broadcasts --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=dynamic-broadcast --fixup-infer-types --fixup-version-broadcasts --split-input-file %s | FileCheck %s
 
 // The version for sizes that agree is the model as it was.
 // CHECK-LABEL: func.func @open_sizes

@@ -19,7 +19,7 @@ from torch_mlir_fixup.backends.iree.tool import run_iree_compile
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.native import NativeFailure
-from torch_mlir_fixup.passes.workarounds.iree.whole_workloads import FLAG as WHOLE_WORKLOADS
+from torch_mlir_fixup.passes.workarounds.iree_defects import NO_DISTRIBUTION
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, Description
 
 _WAY_OUT = "fix the dynamic sizes with --input-shape, or write ONNX with -o FILE.onnx"
@@ -72,12 +72,12 @@ def compile_module(
         _compile(source, compiled, flags)
         is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
     except NativeFailure as failure:
-        if _CANNOT_SPLIT not in str(failure) or WHOLE_WORKLOADS in flags or not processor_of(flags):
+        if _CANNOT_SPLIT not in failure.reason or NO_DISTRIBUTION in flags or not processor_of(flags):
             raise
         is_split_wrongly = True
     may_skip_work = is_split_wrongly and not processor_of(flags)
-    if is_split_wrongly and not may_skip_work and WHOLE_WORKLOADS not in flags:
-        flags = [*flags, WHOLE_WORKLOADS]
+    if is_split_wrongly and not may_skip_work and NO_DISTRIBUTION not in flags:
+        flags = [*flags, NO_DISTRIBUTION]
         _compile(source, compiled, flags)
     is_sound = not loses_a_value(folder / _LISTING)
     if not is_sound:

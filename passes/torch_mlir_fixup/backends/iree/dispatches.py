@@ -38,7 +38,7 @@ def _nodes_in(source: str) -> set[str]:
 
 
 def repeats_a_workload(folder: Path) -> bool:
-    """The trace of the defect that `passes/workarounds/iree/whole_workloads.py` describes."""
+    """The trace of the defect `whole-workloads` of `passes/workarounds/iree_defects.py`."""
     sources = _sources(folder)
     workloads = [found.split(", ") for source in sources for found in _WORKLOAD.findall(source)]
     if not workloads and any("linalg.generic" in source and _SIZED.search(source) for source in sources):

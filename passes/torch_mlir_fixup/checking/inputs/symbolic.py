@@ -29,7 +29,7 @@ def analyze_usual_run(function: Function) -> None:
     proven = function.never_empty
     args = function.body.args
     function.never_empty = {(arg.name, axis): "" for arg in args for axis in range(arg.tensor.rank or 0)}
-    walker = Walker(function, True, False, Library([], ALL, (), None).result_facts, {})
+    walker = Walker(function, True, False, Library([], ALL, (), ()).result_facts, {})
     scope = Scope()
     try:
         scope.bind(args, argument_facts(function, trust_names=True))

@@ -20,9 +20,6 @@ from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.schemas import signature_of
 from torch_mlir_fixup.ir.types import UNTYPED, type_of
 
-# `--skip` took these names once, and goes on taking them.
-_RETIRED = {"half-precision-sum"}
-
 
 def members(sets: Iterable[DecompositionSet]) -> list[Decomposition]:
     """The decompositions of these sets, in the order in which they are tried."""
@@ -39,19 +36,19 @@ class Library:
         loaded: list[Decomposition],
         sets: Iterable[DecompositionSet],
         skipped: Collection[str],
-        only: str | None,
+        only: Collection[str],
     ) -> None:
         # Of two definitions for one op, the later one wins.
         self._users_own = [*OF_THE_PROGRAM, *loaded][::-1]
         self._sets, self._skipped, self._only = ALL if only else sets, skipped, only
 
     def names(self) -> set[str]:
-        return {decomposition.name for decomposition in self._users_own + members(ALL)} | _RETIRED
+        return {decomposition.name for decomposition in self._users_own + members(ALL)}
 
     @property
     def is_whole(self) -> bool:
-        """False under the flag of a single decomposition."""
-        return self._only is None
+        """False if `only` names the decompositions."""
+        return not self._only
 
     def has(self, name: str) -> bool:
         return any(found.name == name for candidates in self._by_op.values() for found in candidates)
@@ -60,7 +57,9 @@ class Library:
     def _by_op(self) -> dict[str, list[Decomposition]]:
         table: dict[str, list[Decomposition]] = {}
         for decomposition in self._users_own + members(self._sets):
-            if decomposition.name not in self._skipped and self._only in (None, decomposition.name):
+            if decomposition.name not in self._skipped and (
+                self.is_whole or decomposition.name in self._only
+            ):
                 for op in decomposition.ops:
                     table.setdefault(op, []).append(decomposition)
         return table

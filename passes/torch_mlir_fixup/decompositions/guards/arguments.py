@@ -10,13 +10,12 @@ import numpy as np
 
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
 from torch_mlir_fixup.build.arrays import maximum, numbers, where
-from torch_mlir_fixup.build.conditions import check_data, keep_error, refuse
+from torch_mlir_fixup.build.conditions import check_data, check_sizes_from_data, keep_error, refuse
 from torch_mlir_fixup.build.tensors import Tensor, is_never_negative, op, product
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions.framework.registry import guards
 from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim, Expr, bounds
 from torch_mlir_fixup.facts.dtypes import INT64_MAX
-from torch_mlir_fixup.ir.control import SIZES_OUT_OF_RANGE
 
 _NAME = "size-checks"
 _AXES_OPERAND = {"DFT": 1, "Pad": 2, "Slice": 2}
@@ -106,7 +105,7 @@ def _sane(amounts: Tensor) -> Tensor:
         return amounts
     items, is_pad = amounts.value.tensor.integers or [], op_name() == "Pad"
     is_sane = _pads_fit(amounts, len(items) // 2) if is_pad else _sizes_fit(amounts, items)
-    keep_error(is_sane, SIZES_OUT_OF_RANGE)
+    check_sizes_from_data(is_sane)
     return op.Where(is_sane, amounts, 0 if is_pad else 1)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import SINK_BUDGET
-from torch_mlir_fixup.passes.framework.stages import FIXED_BUFFERS, FLAGS
+from torch_mlir_fixup.passes.framework.stages import FLAGS
 
 FOR_EVERY_PASS = ("load", "skip")
 # From the name of an option and what the user gave, its value.
@@ -29,18 +29,16 @@ class Options:
     sink_budget: int = SINK_BUDGET
     load: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
+    # For `fixup-decompose` alone: the decompositions to apply, in place of all of the target's.
+    only: tuple[str, ...] = ()
 
 
 def checked_options(flag: str, given: Mapping[str, Any]) -> Options:
     if not isinstance(flag, str) or flag not in FLAGS:
         raise FixupError(f"there is no pass '{flag}'; the passes are: {', '.join(FLAGS)}")
     valid = (*FLAGS[flag].options, *FOR_EVERY_PASS)
-    checks = {**CHECKS, "budget": as_number, FIXED_BUFFERS: as_truth}
-    checked = checked_values(flag, given, {name: checks[name] for name in valid})
-    checked.pop(FIXED_BUFFERS, None)
-    if "budget" in checked:
-        checked["sink_budget"] = checked.pop("budget")
-    return Options(**checked)
+    checks = CHECKS | {"only": as_texts}
+    return Options(**checked_values(flag, given, {name: checks[name] for name in valid}))
 
 
 def checked_values(owner: str, given: Mapping[str, Any], checks: Mapping[str, Check]) -> dict[str, Any]:

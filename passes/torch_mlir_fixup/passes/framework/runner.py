@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from torch_mlir_fixup import targets
@@ -20,9 +19,10 @@ from torch_mlir_fixup.limits import MAX_REPAIR_ROUNDS
 from torch_mlir_fixup.passes.framework.instrumentation.instrument import Instrument
 from torch_mlir_fixup.passes.framework.options import Options, checked_options, nearest_names
 from torch_mlir_fixup.passes.framework.report import Report
-from torch_mlir_fixup.passes.framework.stages import FIXED_BUFFERS, FLAGS, STAGES, USER_PATTERNS, Phase, Stage
+from torch_mlir_fixup.passes.framework.stages import FLAGS, STAGES, USER_PATTERNS, Phase, Stage
 from torch_mlir_fixup.passes.framework.unit import Unit
 from torch_mlir_fixup.passes.framework.writing import apply_if_patterns
+from torch_mlir_fixup.passes.workarounds.iree_defects import DEFECTS
 from torch_mlir_fixup.targets import Target
 
 
@@ -32,30 +32,25 @@ class Runner:
     def __init__(self, flag: str, options: Options | None = None, target: Target | None = None) -> None:
         self.flag, self._options, self._target = flag, options or Options(), target or targets.mlir()
         self.files = [UserFile(path) for path in self._options.load]
-        self._skipped = {name.strip().lstrip("-").removeprefix("fixup-") for name in self._options.skip}
+        self._skipped = set(self._options.skip)
         users_own = [decomposition for file in self.files for decomposition in file.decompositions]
-        sets, only = self._target.decompositions, FLAGS[flag].only_decomposition
-        self._library = Library(users_own, sets, self._skipped, only)
-        if self._skipped:
-            self._check_skipped()
+        self._library = Library(users_own, self._target.decompositions, self._skipped, self._options.only)
+        if self._skipped or self._options.only:
+            self._check_names()
         if flag == STAGES[USER_PATTERNS].pass_name and not any(file.has_patterns for file in self.files):
             raise FixupError(f"{flag} needs --load with a file that defines populate_patterns(patterns)")
 
     @staticmethod
     def of_flag(flag: str, given: Mapping[str, Any]) -> Runner:
         """For a pipeline of the user's own, whose options are not checked yet."""
-        options = checked_options(flag, given)
-        return Runner(
-            flag, options, replace(targets.mlir(), has_fixed_buffers=bool(given.get(FIXED_BUFFERS)))
-        )
+        return Runner(flag, checked_options(flag, given))
 
-    def _check_skipped(self) -> None:
-        names = self._library.names() | {stage.name for stage in STAGES.values() if stage.can_be_skipped}
-        for name in sorted(self._skipped - names):
-            raise FixupError(
-                f"--skip: there is no decomposition or workaround '{name}'; "
-                f"the nearest names are {nearest_names(name, sorted(names))}"
-            )
+    def _check_names(self) -> None:
+        decompositions = self._library.names()
+        workarounds = {stage.name for stage in STAGES.values() if stage.can_be_skipped}
+        workarounds |= {defect.name for defect in DEFECTS}
+        _require_known(self._skipped, decompositions | workarounds, "--skip", "decomposition or workaround")
+        _require_known(set(self._options.only), decompositions, "only", "decomposition")
 
     def stages_of(self, phase: Phase) -> list[Stage]:
         left_out = self._skipped | self._target.spared_stages
@@ -97,6 +92,12 @@ class Runner:
 
     def write(self, program: Program) -> None:
         write_program(program, apply_if_patterns)
+
+
+def _require_known(given: set[str], known: set[str], option: str, kind: str) -> None:
+    for name in sorted(given - known):
+        nearest = nearest_names(name, sorted(known))
+        raise FixupError(f"{option}: there is no {kind} '{name}'; the nearest names are {nearest}")
 
 
 def _run_stage(stage: Stage, unit: Unit, instruments: Sequence[Instrument]) -> bool:

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 ASSUMPTIONS = ("input_shapes", "dims", "input_values")
 BORDER = ("sequence_lengths", "optionals")
-# An option of the pipelines that is a property of the target.
-FIXED_BUFFERS = "fixed_buffers"
 USER_PATTERNS = "user-patterns"
 _STRICT = ("strict",)
 
@@ -55,7 +53,9 @@ _TABLE = [
     Stage("repair", "legalize-ops", "Respell forms that only onnxruntime takes", (), True, has_flag=False),
     Stage("repair", "fold-constants", "Fold small constants and no-ops", (), True, ("legalize-ops",)),
     Stage("repair", "expand-squeeze", "Write a Squeeze without axes as tests of its sizes"),
-    Stage("repair", "sink-consumers", "Copy the ops after an If into branches of two ranks", ("budget",)),
+    Stage(
+        "repair", "sink-consumers", "Copy the ops after an If into branches of two ranks", ("sink_budget",)
+    ),
     Stage("repair", "unpack-outputs", "Return sequences and optionals as tensors"),
     Stage("repair", "lower-sequences", "Turn sequences and optionals into tensors", _STRICT),
     Stage("repair", "fill-uninitialized", "Give TorchScript's placeholders a typed value"),
@@ -65,7 +65,7 @@ _TABLE = [
     Stage("repair", "keep-declared-sizes", "Check sizes that only a run can confirm", has_flag=False),
     Stage("repair", "require-elements", "Find the sizes of inputs for which 0 must fail", has_flag=False),
     Stage("workarounds.torch_mlir", "widen-halves", "Compute floats of 16 bits in float32"),
-    Stage("repair", "decompose", "Write ops that upstream lacks or gets wrong in plainer ones", _STRICT),
+    Stage("repair", "decompose", "Replace ops that upstream lacks or gets wrong", (*_STRICT, "only")),
     Stage("workarounds.torch_mlir", "widen-narrow-types", "Hold float8 and int4 in ordinary types"),
     Stage("repair", "infer-types", "Write the true type of every value", (), True),
     Stage(
@@ -89,12 +89,7 @@ _TABLE = [
     Stage("workarounds.iree", "fewer-waits", "Let the host read several conditions at once", (), True),
     Stage("workarounds.iree", "fence-joins", "Avoid IREE's defects where two paths meet", _STRICT, True),
     Stage("workarounds.iree", "remove-fences", "Undo fence-joins for another target", has_flag=False),
-    Stage("workarounds.iree", "bounded-sizes", "Name the flag against IREE's wrong offsets", _STRICT),
-    Stage("workarounds.iree", "whole-workloads", "Name the flag against skipped work", has_flag=False),
-    Stage("workarounds.iree", "keep-buffers", "Name the flag against early frees", has_flag=False),
-    Stage("workarounds.iree", "name-register-risk", "Warn of overwritten registers", has_flag=False),
-    Stage("workarounds.iree", "keep-float64", "Name the flag that keeps float64", has_flag=False),
-    Stage("workarounds.iree", "keep-checks", "Name the flag that keeps run-time checks", has_flag=False),
+    Stage("workarounds.iree", "name-iree-flags", "Name the flags that iree-compile needs", has_flag=False),
     Stage("workarounds.torch_mlir", "name-unsupported", "List what will not lower", has_flag=False),
     Stage("convert", "report-signature", "List the inputs and outputs", has_flag=False),
     Stage("convert", "convert-if", "onnx.If to torch.prim.If", _STRICT, True),
@@ -103,20 +98,6 @@ _TABLE = [
     Stage("targets", "remainder-sign", "Give a tensor's remainder the divisor's sign in StableHLO"),
 ]
 STAGES = {stage.name: stage for stage in _TABLE}
-
-# Decompositions that have a flag of their own, which applies just that one.
-_DECOMPOSITIONS = {
-    "vector-lengths": "Give the vectors of Tile, Slice, Pad and Reshape a static length",
-    "dynamic-broadcast": "Stretch a dynamic size that may be 1",
-    "reflect-pad": "Write a reflecting Pad as a Gather",
-    "dynamic-squeeze": "Write a Squeeze of a dynamic axis as a Gather",
-    "empty-reshape": "Let a Reshape take an empty tensor",
-    "flat-reshape": "Flatten before a Reshape of several dynamic sizes",
-    "strided-conv": "Write a strided Conv of one window without strides",
-    "negated-slice": "Write Neg as a product",
-    "constant-scatter": "Keep a scatter's constant indices apart from its updates",
-    "nearest-upsample": "Write nearest interpolation as index_select",
-}
 
 
 class Phase(NamedTuple):
@@ -136,7 +117,6 @@ class Flag(NamedTuple):
     help: str
     phases: tuple[Phase, ...]
     options: tuple[str, ...]
-    only_decomposition: str | None = None
     # Whether the tools show its stages as passes. Otherwise they are parts of one pass.
     is_pipeline: bool = False
 
@@ -155,10 +135,10 @@ _CONVERT_LOOPS = Phase(
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
     """repeated-conditions computed-fills picked-sizes gather-checks version-broadcasts split-launches
-    host-sizes check-inputs fewer-waits fence-joins bounded-sizes whole-workloads keep-buffers
-    name-register-risk keep-float64 keep-checks name-unsupported report-signature convert-if"""
+    host-sizes check-inputs fewer-waits fence-joins name-iree-flags name-unsupported report-signature
+    convert-if"""
 )
-_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget", FIXED_BUFFERS)
+_ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget")
 
 PIPELINE, REPAIR = "onnx-fixup-pipeline", "onnx-fixup-repair"
 FLAGS = {
@@ -200,5 +180,3 @@ def flag_of(stage: Stage) -> Flag:
 
 
 FLAGS.update((stage.pass_name, flag_of(stage)) for stage in _TABLE if stage.has_flag)
-for _name, _help in _DECOMPOSITIONS.items():
-    FLAGS[f"fixup-{_name}"] = Flag(_help, _alone("decompose", "infer-types"), _STRICT, _name)

@@ -162,12 +162,6 @@ class Unit:
         if sentence not in self.report.notes:
             self.report.notes.append(sentence)
 
-    def advise(self, flag: str, why: str) -> None:
-        """Ask for a flag of `iree-compile`. Without it, the compiled model may be wrong."""
-        if flag not in self.report.iree_flags:
-            self.report.iree_flags.append(flag)
-            self.report.warnings.append(f"give iree-compile {flag}: {why}")
-
     def record(self, node: Node, action: str, reason: str, **details: str | None) -> None:
         op = node.kind.removeprefix("torch.")
         decision = Decision(self.function.name, node.name, op, node.within, action, reason, **details)

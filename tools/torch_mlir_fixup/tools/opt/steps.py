@@ -58,7 +58,7 @@ class OurPass:
             if key not in valid:
                 raise FixupError(f"{self.name} has no option '{key}'; its options are: {', '.join(valid)}")
             option = valid[key]
-            if option in (*PAIRS, *FOR_EVERY_PASS, "optionals"):
+            if option in (*PAIRS, *FOR_EVERY_PASS, "optionals", "only"):
                 options.setdefault(option, []).append(value or "")
             elif option == "strict":
                 options[option] = parse_truth(f"{self.name}: {key}", value)

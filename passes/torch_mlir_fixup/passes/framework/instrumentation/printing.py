@@ -83,16 +83,12 @@ class IRPrinter:
 
     def around_pass(self, flag: str, module: Any) -> AbstractContextManager[None]:
         self._shows_stages, self._has_shown_failure = FLAGS[flag].is_pipeline, False
-        return self._dumps(flag, {flag}, None, lambda: module.get_asm(**self._style))
+        return self._dumps(flag, None, lambda: module.get_asm(**self._style))
 
     def around_stage(self, stage: Stage, unit: Unit) -> AbstractContextManager[None]:
         if not self._shows_stages:
             return nullcontext()
-        names = {stage.pass_name}
-        if stage.name == "decompose":
-            # In a pipeline, a decomposition that has a flag is a part of this stage.
-            names |= {name for name, flag in FLAGS.items() if flag.only_decomposition}
-        return self._dumps(stage.pass_name, names, unit.function.name, lambda: self._text_of(unit))
+        return self._dumps(stage.pass_name, unit.function.name, lambda: self._text_of(unit))
 
     def _text_of(self, unit: Unit) -> str:
         if self.has_module_scope:
@@ -100,10 +96,8 @@ class IRPrinter:
         return str(function_snapshot(unit.function).get_asm(**self._style | {"use_local_scope": True}))
 
     @contextmanager
-    def _dumps(
-        self, name: str, names: set[str], function: str | None, text: Callable[[], str]
-    ) -> Iterator[None]:
-        wants_before, wants_after = bool(names & self._before), bool(names & self._after)
+    def _dumps(self, name: str, function: str | None, text: Callable[[], str]) -> Iterator[None]:
+        wants_before, wants_after = name in self._before, name in self._after
         before = text() if wants_before or wants_after else ""
         if wants_before:
             self._print("Before {}", name, function, before)

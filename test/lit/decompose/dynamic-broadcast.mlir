@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-dynamic-broadcast --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=dynamic-broadcast --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // Either size may be 1.
 // CHECK-LABEL: func.func @two_sizes

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-strided-conv --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=strided-conv --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // One window needs no stride.
 // CHECK-LABEL: func.func @one_window

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-vector-lengths --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=vector-lengths --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // Tile has one repeat for each axis.
 // CHECK-LABEL: func.func @tile

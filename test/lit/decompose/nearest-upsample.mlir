@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-nearest-upsample --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=nearest-upsample --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // The rows are those that PyTorch picks.
 // CHECK-LABEL: func.func @nearest

@@ -1,6 +1,6 @@
-// RUN: torch-mlir-fixup-opt --fixup-convert-if --fixup-bounded-sizes %s 2>&1 | FileCheck %s
+// RUN: torch-mlir-fixup-opt --onnx-fixup-pipeline=strict %s 2>&1 | FileCheck %s
 
-// The remedy is a flag of iree-compile, so the IR stays as it is.
+// Under strict nothing fences the If. The remedy is then a flag of iree-compile, so the IR stays as it is.
 // CHECK: warning: give iree-compile --iree-stream-resource-min-offset-alignment=1
 // CHECK-LABEL: func.func @dynamic
 // CHECK: torch.prim.If

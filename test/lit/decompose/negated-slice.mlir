@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-negated-slice --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=negated-slice --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // With a dynamic size, IREE could mistake this for a rotary embedding.
 // CHECK-LABEL: func.func @dynamic

@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-dynamic-squeeze --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=dynamic-squeeze --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // Gather would take any size, so a check keeps the error.
 // CHECK-LABEL: func.func @dynamic

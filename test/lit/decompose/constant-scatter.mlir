@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-constant-scatter --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=constant-scatter --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // No element is both below and above 0.
 // CHECK-LABEL: func.func @constant

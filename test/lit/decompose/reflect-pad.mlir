@@ -1,4 +1,4 @@
-// RUN: torch-mlir-fixup-opt --fixup-reflect-pad --split-input-file %s | FileCheck %s
+// RUN: torch-mlir-fixup-opt --fixup-decompose=only=reflect-pad --fixup-infer-types --split-input-file %s | FileCheck %s
 
 // Mirrored indices replace the Pad.
 // CHECK-LABEL: func.func @reflect
