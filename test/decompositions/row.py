@@ -33,6 +33,8 @@ class Row:
     # What else repairs the model, and so must be skipped to show the defect.
     also_skip: tuple[str, ...] = ()
     for_iree: bool = False
+    # Each function of that name must fire if the model has one of its ops. Or else only this one.
+    function: str = ""
 
     def model(self):
         header = f'<ir_version: 10, opset_import: ["": {self.opset}{DOMAINS}]>'

@@ -39,6 +39,25 @@ def test_functions_of_one_operand(type):
 
 
 @np.errstate(all="ignore")
+def test_float64_activations_that_onnxruntime_lacks():
+    x = np.linspace(-30, 30, 241)
+    softplus, below = np.logaddexp(0, x), np.expm1(x)
+    # ONNX defines Gelu with constants of float32.
+    square, cubic = np.float32([2 / np.pi, 0.044715]).tolist()
+    wanted = {
+        "Softplus": softplus,
+        "Mish": x * np.tanh(softplus),
+        "Elu": np.where(x > 0, x, below),
+        "Selu <alpha = 2.0, gamma = 0.5>": np.where(x > 0, x / 2, below),
+        'Gelu <approximate = "tanh">': x * (1 + np.tanh(np.sqrt(square) * (x + cubic * x**3))) / 2,
+    }
+    names = [f"y{index}" for index in range(len(wanted))]
+    nodes = " ".join(f"{name} = {op} (x)" for name, op in zip(names, wanted))
+    [results] = run_as_mlir(parse(f"main (double[N] x) => ({', '.join(names)}) {{{nodes}}}", 20), [[x]])
+    for got, (op, want) in zip(results, wanted.items(), strict=True):
+        np.testing.assert_allclose(got, want, 1e-12, 1e-14, err_msg=op)
+
+
 def test_float64_powers_remainders_and_rounding():
     model = parse("""main (double[N] x, double[N] z) => (a, b, c, d, e)
         {a = Pow(x, z) b = Mod <fmod = 1> (x, z) c = Floor(x) d = Ceil(x) e = Round(x)}""")

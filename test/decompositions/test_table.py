@@ -9,27 +9,31 @@ import pytest
 
 from decompositions import table
 from support.oracle import ask_onnxruntime
-from support.running import CompileError, assert_same, compile_and_run, lower, run_iree, to_mlir
+from support.running import CompileError, Crashed, assert_same, compile_and_run, lower, run_iree, to_mlir
 from torch_mlir_fixup import targets
 from torch_mlir_fixup.backends.iree.flags import processor_of
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.framework.library import members
+from torch_mlir_fixup.decompositions.iree_defects import float64
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io.importer import import_program
+from torch_mlir_fixup.onnx_io.loading import nested_nodes
 from torch_mlir_fixup.passes import Report
 from torch_mlir_fixup.passes.framework.options import checked_options
 from torch_mlir_fixup.passes.framework.runner import Runner
 from torch_mlir_fixup.passes.framework.stages import PIPELINE
 from torch_mlir_fixup.passes.framework.unit import Unit
+from torch_mlir_fixup.passes.repair import decompose
 
 FOLDER = Path(sets.__file__).parent
 FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
 ROWS = [row for file in FILES for row in file.ROWS]
 FOR_SPEED = {decomposition.name for decomposition in members(sets.FOR_SPEED)}
+FOR_CORRECTNESS = [each for each in members(sets.ALL) if not each.is_guard and not each.is_for_speed]
 # The pipeline does not run the first, and the second changes the kind of an output.
 TESTED_ELSEWHERE = {"nearest-upsample", "zip-map"}
-# No row shows these defects. e2e/test_hidden_defects.py has all but the last, which no model at hand shows.
-NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division", "difference-of-views"}
+# No row shows these defects. e2e/test_hidden_defects.py does.
+NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division"}
 
 
 def rows(wanted, quick_ones=None):
@@ -40,6 +44,15 @@ def rows(wanted, quick_ones=None):
         is_long = quick_ones is not None and seen[row.name] > quick_ones
         chosen.append(pytest.param(row, marks=[pytest.mark.long] * is_long, id=row.name))
     return pytest.mark.parametrize("row", chosen)
+
+
+def meant_by(row):
+    """The decompositions that the row is about, among those that share its name."""
+    named = [each for each in FOR_CORRECTNESS if each.name == row.name]
+    if len(named) < 2 or row.function:
+        return {each for each in named if row.function in ("", each.function.__name__)}
+    ops = {f"{node.domain or 'onnx'}.{node.op_type}" for node in nested_nodes(row.model().graph.node)}
+    return {each for each in named if ops.intersection(each.ops)}
 
 
 def as_users_compile(row, feeds):
@@ -62,6 +75,8 @@ def outcome(row, run):
         results, report = run(row, [feed for feed, _ in runs])
     except (FixupError, CompileError) as error:
         return "rejected", str(error)[:900], report
+    except Crashed as error:
+        return "fails", str(error), report
     for got, (feed, want) in zip(results, runs):
         shapes = [array.shape for array in feed.values()]
         if isinstance(got, str):
@@ -74,10 +89,19 @@ def outcome(row, run):
 
 
 @rows(lambda row: not row.declines, quick_ones=2)
-def test_equals_onnxruntime(row):
+def test_equals_onnxruntime(row, monkeypatch):
+    # The report has only the name, which several functions may share.
+    fired, accept = set(), decompose._Decomposer._accept
+
+    def record(self, node, decomposition, *rest):
+        fired.add(decomposition)
+        return accept(self, node, decomposition, *rest)
+
+    monkeypatch.setattr(decompose._Decomposer, "_accept", record)
     verdict, details, report = outcome(row, as_users_compile)
     assert verdict == "equal", details
     assert row.name in {decision.rewrite for decision in report.decisions}, report.declined
+    assert not [each.function for each in meant_by(row) - fired], report.declined
 
 
 @rows(lambda row: row.for_iree and not row.declines, quick_ones=1)
@@ -115,6 +139,13 @@ def test_every_decomposition_is_in_the_table():
     } - TESTED_ELSEWHERE
     assert names == {row.name for row in ROWS if not row.declines}
     assert names - FOR_SPEED - NO_SMALL_REPRODUCER == {row.name for row in ROWS if row.upstream}
+
+
+def test_every_function_has_a_row():
+    meant = {each.function for row in ROWS if not row.declines for each in meant_by(row)}
+    # onnxruntime has no kernel for these, so test_precision.py holds them against NumPy.
+    meant |= {float64.softplus, float64.gelu, float64.exponential_unit}
+    assert not {each.function for each in FOR_CORRECTNESS if each.name not in TESTED_ELSEWHERE} - meant
 
 
 def test_every_file_of_decompositions_is_in_one_set():

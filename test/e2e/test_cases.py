@@ -34,10 +34,10 @@ def test_equals_onnxruntime(path, route, cli):
         pytest.skip("the case is about the other route")
     source, flags = path.with_name(spec.get("model", path.stem) + ".onnxtxt"), spec.get("flags", [])
     done = cli(source, *flags, "-o", output := Path(f"repaired.{route}"), "--report", "report.json")
-    if done.returncode:
-        assert spec["may_refuse"] in done.stderr
-        assert not output.exists()
+    if refusal := spec.get("refusals", {}).get(route):
+        assert (done.returncode, refusal in done.stderr, output.exists()) == (1, True, False)
         return
+    assert done.returncode == 0, done.stderr
     model = parse(source.read_text())
     feeds = [make_feed(model, entry, seed) for seed, entry in enumerate(spec["feeds"])]
     frozen = {value.split("=")[0] for flag, value in itertools.pairwise(flags) if flag == "--input-value"}

@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from support.running import assert_same, compile_and_run, floats, parse, run_as_mlir, run_ort
+from support.running import (
+    Crashed,
+    assert_same,
+    compile_and_run,
+    floats,
+    parse,
+    run_as_mlir,
+    run_module,
+    run_ort,
+)
+from torch_mlir_fixup.checking.running import runners
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError
 
@@ -192,3 +202,9 @@ def test_static_sizes_that_never_fit_are_refused(inputs, node, reason):
     model = parse(f"m ({inputs}) => (float[?,?] y) <int64[2] sizes = {{0, -1}}> {{[culprit] y = {node}}}")
     with pytest.raises(FixupError, match=f"'culprit'.*{reason}"):
         compile_model(model)
+
+
+def test_a_crash_does_not_pass_for_the_failure_of_a_check(monkeypatch):
+    monkeypatch.setattr(runners, "run_in_worker", lambda *_: [runners.Crash("IREE died of signal 11")])
+    with pytest.raises(Crashed, match="signal 11"):
+        run_module("model.vmfb", [[]])

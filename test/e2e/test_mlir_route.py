@@ -146,3 +146,9 @@ def test_fenced_output_still_goes_to_stablehlo_whole(cli, tmp_path):
     (tmp_path / "fenced.mlir").write_text(to_mlir(parse(PLAIN_IF.replace("[N]", "[3]"))))
     assert cli("fenced.mlir", "--to", "stablehlo", "--no-fallback", "-o", "out.mlir").returncode == 0
     assert "stablehlo.select" in (tmp_path / "out.mlir").read_text()
+
+
+def test_a_size_from_the_data_names_its_flag_in_a_second_run_too():
+    mlir = to_mlir(parse("m (int64[2] sizes) => (y) {y = ConstantOfShape(sizes)}"), first := Report())
+    to_mlir(mlir, second := Report())
+    assert "--iree-llvmcpu-disable-distribution" in {*first.iree_flags} & {*second.iree_flags}

@@ -8,7 +8,7 @@ from onnx import compose, helper
 
 from fuzz_values.judging import difference
 from fuzz_values.specimen import Run, Specimen
-from support.running import run_module
+from support.running import run_or_crash
 from torch_mlir_fixup.checking.running.runners import Crash
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError
@@ -55,7 +55,7 @@ def _together(specimens, options):
         raise _Unusable(f"{REFUSED}: {error}") from None
     with compiled:
         path = compiled.files()[0]
-        [first] = run_module(path, [_arguments(specimens, *runs[0])])
+        [first] = run_or_crash(path, [_arguments(specimens, *runs[0])])
         if isinstance(first, str):
             raise _Unusable(difference(runs[0][1], first))
         results = _run_all(path, [_arguments(specimens, *pair) for pair in runs])
@@ -84,7 +84,7 @@ def _run_all(path, calls):
     """A crash costs only its own call."""
     results = []
     while len(results) < len(calls):
-        for result in run_module(path, calls[len(results) :]):
+        for result in run_or_crash(path, calls[len(results) :]):
             results.append(result)
             if isinstance(result, Crash):
                 break

@@ -41,6 +41,10 @@ class CompileError(Exception):
     pass
 
 
+class Crashed(AssertionError):
+    """A module has died or hung. That is never the failure that a test asks for."""
+
+
 def parse(text, opset=17):
     header = "" if text.lstrip().startswith(("<", "#")) else f'<ir_version: 10, opset_import: ["": {opset}]>'
     return onnx.parser.parse_model(header + text)
@@ -104,12 +108,20 @@ def run_iree(mlir, feeds, *flags, threads=None):
 
 
 def run_module(path, feeds, threads=1):
-    """In another process, with a time limit."""
+    """In another process, with a time limit. A string among the results is the module's own message."""
+    if threads == BOTH_DRIVERS:
+        return list(map(_agreed, run_module(path, feeds), run_module(path, feeds, 2)))
+    results = run_or_crash(path, feeds, threads)
+    for result in results:
+        if isinstance(result, runners.Crash):
+            raise Crashed(result)
+    return results
+
+
+def run_or_crash(path, feeds, threads=1):
     calls = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
     if threads == 1:
         return runners.run_in_worker(_IREE, Path(path).resolve(), calls)
-    if threads == BOTH_DRIVERS:
-        return list(map(_agreed, run_module(path, feeds), run_module(path, feeds, 2)))
     with closing(Worker("IREE")) as worker:
         return runners.run_in_worker(worker, Path(path).resolve(), calls, threads)
 

@@ -6,7 +6,16 @@ from pathlib import Path
 import onnx
 from iree.compiler import ir
 
-from support.running import CompileError, assert_same, command, compile_and_run, lower, run_iree, to_mlir
+from support.running import (
+    CompileError,
+    Crashed,
+    assert_same,
+    command,
+    compile_and_run,
+    lower,
+    run_iree,
+    to_mlir,
+)
 from torch_mlir_fixup.backends.iree import compiling, dispatches, registers
 from torch_mlir_fixup.errors import FixupError
 
@@ -76,7 +85,7 @@ def is_right_after_stock(model, runs, tolerance=1e-4):
         imported = command("torch-mlir-import-onnx", source, "--temp-dir", folder)
     try:
         results = [] if imported.returncode else run_iree(lower(imported.stdout), [feed for feed, _ in runs])
-    except (FixupError, CompileError):
+    except (FixupError, CompileError, Crashed):
         return False
     return bool(results) and _judged(results, runs, tolerance)[0] == RIGHT
 

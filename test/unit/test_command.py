@@ -26,7 +26,12 @@ def start(*args, temporary, before=()):
     command = [*before, BIN / "torch-mlir-fixup", *args]
     environment = os.environ | {"TMPDIR": str(temporary)}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    return subprocess.Popen(command, env=environment, text=True, **pipes)
+    # The command would inherit it, if the tests themselves ran under nohup.
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    try:
+        return subprocess.Popen(command, env=environment, text=True, **pipes)
+    finally:
+        signal.signal(signal.SIGHUP, inherited)
 
 
 def test_a_temporary_folder_with_a_space(save, tmp_path):

@@ -286,7 +286,7 @@ def test_what_is_not_repaired_comes_out_as_it_went_in():
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("*.onnxtxt")), ids=lambda path: path.stem)
 def test_twice_equals_once_also_around_native_passes(path):
-    if "may_refuse" in json.loads(path.with_suffix(".json").read_text()):
+    if "refusals" in json.loads(path.with_suffix(".json").read_text()):
         pytest.skip("it is refused")
     module = import_onnx(path)
     run_passes(module, "cse", "onnx-fixup-pipeline")

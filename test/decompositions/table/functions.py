@@ -29,6 +29,10 @@ ROWS = [
     on_edges("trigonometry", "Sin Cos Tan", "float", "wrong"),
     on_edges("float64-functions", "Tanh Log Round", "double", "rejected"),
     Row("float64-functions", one("LogSoftmax <axis = 0>", "double[N,M] x")),
+    Row(
+        "float64-functions",
+        graph("double[N] x", "y0 = Exp(x); y1 = Sigmoid(x)"),
+    ),
     Row("float64-functions", one("Exp", "float[N] x"), declines="not of float64"),
     Row("float-pow", one("Pow", "float[N] x, float[N] z"), "wrong", runs=PAIRS),
     Row("float-pow", SQUARES, runs=[{"x": EDGES}, {"N": 0}]),

@@ -26,9 +26,11 @@ FIRST_ROWS = graph(
 EVERY_OTHER = """(float[N] x, int64[K] i) => (y)
     <int64[1] zero = {0}, int64[1] two = {2}, int64[1] far = {99}> {
     evens = Slice(x, zero, far, zero, two) y = Gather(evens, i) }"""
-STEPS = """(float[N,M] x) => (y) <int64[1] one = {1}, int64[1] far = {9223372036854775807}> {
-    a = Slice(x, one, far, one) b = Slice(x, one, far, one) d = Sub(a, b) y = Flatten <axis = 0> (d) }"""
 RANGES = [dict(zip("abc", bounds)) for bounds in [(1, 8, 3), (5, 0, 1), (4, -3, -2), (2, 3, 1)]]
+APPENDING = """(float[N,M] x, float[1,K] z, int64 n) => (float[?,?] y)
+    <int64[4] p = {0, 1, 1, 0}, int64[4] q = {0, 1, 0, 0}> { first = Pad(x, p) row = Pad(z, q)
+    y = Loop(n, "", first) <body = b (int64 i, bool c, float[?,?] v) => (bool d, float[?,?] w) {
+        d = Identity(c) w = Concat <axis = 0> (v, row) }> }"""
 TWICE = """(float[N] x, int64[K] i, float[K] u, float[K] v) => (float[N] y, float[N] z) {
     n = Shape(x) sevens = ConstantOfShape <value = float[1] {7}> (n)
     y = ScatterElements(sevens, i, u) w = Neg(i) z = ScatterElements(sevens, w, v) }"""
@@ -122,8 +124,6 @@ ROWS = [
         runs=[{"N": rows, "T": 1} for rows in (5, 1, 0)] + [{"N": 2, "T": 3}],
     ),
     Row("flat-gather", one("Gather", "float[4,8] x, int64[N,T] i"), declines="no dynamic size"),
-    Row("difference-of-views", STEPS, runs=[{"N": 3, "M": 4}, {"N": 1, "M": 1}]),
-    Row("difference-of-views", one("Sub", "float[N] x, float[N] z"), declines="not cut from one"),
     Row("gather-from-view", one("Gather", "float[N] x, int64[K] i"), declines="no gaps"),
     Row(
         "scatter-nd",
@@ -151,7 +151,19 @@ ROWS = [
     Row("scatter-in-place", TWICE, "wrong", runs=[{"N": 9, "K": 2, "i": [1, 2]}, {"N": 1, "K": 0}]),
     Row("scatter-in-place", THEN_PAD, "rejected", runs=[{"N": 4, "K": 1}, {"N": 4, "K": 0}]),
     Row("scatter-in-place", one("ScatterElements", "float[4] x, int64[K] i, float[K] u"), declines="static"),
-    Row("concat-fixing-a-size", NECK, "wrong", runs=[{"N": 2, "H": 1, "W": 5}, {"N": 1, "H": 1, "W": 1}]),
+    Row(
+        "concat-fixing-a-size",
+        NECK,
+        "wrong",
+        runs=[{"N": 2, "H": 1, "W": 5}, {"N": 1, "H": 1, "W": 1}],
+        function="concat_fixing_a_size",
+    ),
+    Row(
+        "concat-fixing-a-size",
+        APPENDING,
+        runs=[{"N": rows, "M": 3, "K": 3, "n": 2} for rows in (2, 0)],
+        function="append_in_a_loop",
+    ),
     Row(
         "concat-fixing-a-size", one("Concat <axis = 0>", "float[N,2] x, float[1,2] z"), declines="less static"
     ),

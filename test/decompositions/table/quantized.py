@@ -72,6 +72,15 @@ ROWS = [
         one(MS + "QLinearMul", f"{scaled('a', 'N,3')}, {scaled('b', '3')}, {RESULT}", 1, FINE),
         "rejected",
     ),
+    Row(
+        "q-linear",
+        one(
+            MS + "QLinearWhere",
+            "bool[N,9] c, uint8[N,9] a, half, odd, uint8[9] b, one, odd, half, odd",
+            1,
+            EXACT,
+        ),
+    ),
     Row("q-linear", one(MS + "QLinearSigmoid", f"{scaled('a', 'N,3')}, {RESULT}", 1, FINE)),
     Row(
         "q-linear",

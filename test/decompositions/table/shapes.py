@@ -36,6 +36,11 @@ ROWS = [
         "wrong",
         runs=[{"N": 3, "M": 1}, {"N": 1, "M": 3}, {"N": 0, "M": 1}, {"N": 2, "M": 2}],
     ),
+    Row(
+        "dynamic-broadcast",
+        one("Expand", "float[N] x, int64[1] s"),
+        runs=[{"N": n, "s": [s]} for n, s in ((1, 3), (3, 3), (3, 1))],
+    ),
     Row("dynamic-broadcast", "(float[N] x) => (float[N] y) {y = Add(x, x)}", declines="no dynamic size"),
     Row(
         "constant-scatter",
@@ -54,6 +59,14 @@ ROWS = [
         "rejected",
         runs=[{"r": [3]}],
     ),
+    Row(
+        "vector-lengths",
+        "(float[6] x, int64[K] r) => (float[?,?] y) {y = Reshape(x, r)}",
+        runs=[{"r": [2, 3]}],
+    ),
+    Row("vector-lengths", "(int64[K] r) => (float[?,?] y) {y = ConstantOfShape(r)}", runs=[{"r": [2, 3]}]),
+    Row("vector-lengths", one("Pad", "float[2] x, int64[K] r"), runs=[{"r": [2, 1]}]),
+    Row("vector-lengths", one("Slice", "float[4,3] x, int64[K] a, int64[K] b"), runs=[{"a": [1], "b": [3]}]),
     Row(
         "vector-lengths",
         "(float[2] x, int64[1] r) => (float[?] y) {y = Tile(x, r)}",
