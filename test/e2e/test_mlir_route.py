@@ -3,9 +3,10 @@
 import itertools
 
 import numpy as np
+import pytest
 
 from support.models import PLAIN_IF, TWO_RESULTS, if_
-from support.running import assert_same, compile_and_run, floats, lower, parse, run_ort, to_mlir
+from support.running import assert_same, compile_and_run, floats, lower, parse, run_iree, run_ort, to_mlir
 from support.verdicts import run_with_no_flag
 from torch_mlir_fixup.build.opaque import FENCED
 from torch_mlir_fixup.passes import Report
@@ -128,8 +129,18 @@ def test_the_only_flag_left_is_the_one_for_higher_levels_of_optimisation():
     assert len(report.warnings) == 1
 
 
-def test_strict_output_has_no_check_and_names_the_flags():
-    assert "runtime.assert" not in to_mlir(parse(TWO_RESULTS), report := Report(), strict=True)
+def test_the_fences_hold_at_the_highest_level_with_that_flag():
+    model, feed = parse(TWO_RESULTS), {"c": np.array(True), "x": floats(3, 2), "z": floats(4, 2, seed=1)}
+    lowered = lower(to_mlir(model, report := Report()))
+    [got] = run_iree(lowered, [feed], "--iree-opt-level=O3", *report.iree_flags)
+    assert_same(got, run_ort(model, [feed])[0])
+    assert "wrong numbers" in report.warnings[0]
+
+
+@pytest.mark.parametrize("is_fenced", [False, True])
+def test_strict_output_has_no_check_and_names_the_flags(is_fenced):
+    source = to_mlir(parse(TWO_RESULTS)) if is_fenced else parse(TWO_RESULTS)
+    assert "runtime.assert" not in to_mlir(source, report := Report(), strict=True)
     assert len(report.iree_flags) == 3
 
 

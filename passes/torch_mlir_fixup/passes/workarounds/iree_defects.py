@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from torch_mlir_fixup.build.opaque import is_fenced
 from torch_mlir_fixup.ir.control import ASSERT, CLAMPS_SIZES, CONTROL_FLOW, first_dynamic_crossing
 from torch_mlir_fixup.ir.graph import Function
 from torch_mlir_fixup.ir.types import TensorType
@@ -54,6 +55,8 @@ def _float64(function: Function) -> str | None:
 
 
 def _check(function: Function) -> str | None:
+    if is_fenced(function):
+        return "the run-time checks, some of which keep it from giving wrong numbers on valid inputs"
     return "the run-time checks" if function.contains(ASSERT) else None
 
 

@@ -7,4 +7,6 @@ from torch_mlir_fixup.passes.framework.unit import Unit
 
 
 def run(unit: Unit) -> bool:
-    return FENCED in unit.target.spared_stages and remove_opaque_ops(unit.function)
+    # A build that strips assertions would lose the fences, and has to use the flags instead.
+    is_unwanted = FENCED in unit.target.spared_stages or unit.options.strict
+    return is_unwanted and remove_opaque_ops(unit.function)
