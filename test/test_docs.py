@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 from torch_mlir.passmanager import PassManager
 
-from support.running import BIN, parse, to_mlir
+from support.running import BIN, lower, parse, to_mlir
 from torch_mlir_fixup.analysis.rules.call import RULES
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io import import_onnx
 from torch_mlir_fixup.passes import add_fixup_pass
 from torch_mlir_fixup.passes.framework.stages import FLAGS, STAGES, Stage, flag_of
@@ -48,6 +49,18 @@ def test_the_commands_print_what_is_shown(name):
         assert done.returncode == ("error:" in shown)
     for program in blocks(name, "python"):
         exec(program, {})
+
+
+def test_the_if_of_the_readme():
+    readme = (ROOT / "README.md").read_text()
+    command = re.search(r"`(torch-mlir-fixup-opt examples/.*?)`", readme)[1].split()
+    texts = Path(command[1]).read_text(), subprocess.check_output(command, text=True)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    for shown, text in zip(re.findall(r"(?ms)^```mlir\n(.*?)^```", readme), texts, strict=True):
+        assert doctest.OutputChecker().check_output(f"...{shown}...", text, flags), text
+    with pytest.raises(FixupError, match="failed to legalize"):
+        lower(texts[0])
+    assert "torch.operator" not in lower(texts[1])
 
 
 def test_the_api_example():
