@@ -4,7 +4,7 @@ BIN := .venv/bin
 export OPENBLAS_NUM_THREADS := 1
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test test-long test-frameworks test-models test-backend benchmark lint
+.PHONY: demo test test-long test-frameworks test-models test-backend test-devices benchmark lint
 
 demo: .venv/installed
 	$(BIN)/python examples/silero_demo.py build
@@ -30,6 +30,10 @@ test-models: .venv/models build/models/exported .venv-clients/installed
 # ONNX's own node tests, through the backend interface. Those of strings, among others, fail.
 test-backend: .venv/installed
 	timeout 7200 $(BIN)/pytest -q -n auto --tb=line test/backend
+
+# Vulkan, and other CPUs in an emulator. A test names the package that it lacks.
+test-devices: .venv/installed build/iree-aarch64
+	timeout 3600 $(BIN)/pytest -q -n auto test/devices
 
 # Run it on an idle machine.
 benchmark: .venv/models build/models/exported
@@ -60,6 +64,11 @@ lint: .venv/installed
 
 .venv/models: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[test-models]"
+	touch $@
+
+build/iree-aarch64: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --upgrade --target $@ --no-deps \
+		--platform manylinux_2_28_aarch64 "$$($(BIN)/pip freeze | grep ^iree-base-runtime==)"
 	touch $@
 
 build/models/exported: test/models/export.py test/models/requirements.txt

@@ -7,6 +7,7 @@ from typing import Literal
 
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.sets import DecompositionSet
+from torch_mlir_fixup.devices.gpus import Gpu
 from torch_mlir_fixup.runtime.processors import Processor
 
 Format = Literal["vmfb", "mlir", "onnx"]
@@ -31,6 +32,7 @@ class Target:
     has_fixed_buffers: bool = False
     # The CPU that we compile for, if it is one.
     processor: Processor | None = None
+    gpu: Gpu | None = None
 
     @property
     def has_assertions(self) -> bool:
@@ -65,9 +67,10 @@ def mlir(form: Form = "repaired", for_iree: bool = False) -> Target:
 
 
 def iree_module(
-    processor: Processor | None, form: Form = "repaired", has_external_weights: bool = False
+    device: Processor | Gpu | None, form: Form = "repaired", has_external_weights: bool = False
 ) -> Target:
     """We run IREE ourselves, and look for its defects in its IR where others can only be advised."""
+    processor, gpu = (None, device) if isinstance(device, Gpu) else (device, None)
     wanted = [*_IN_IREE]
     # A GPU gets neither our kernels nor a flag against skipped work.
     spared = _FOR_STOCK_IREE if processor or form in _TENSOR_DIALECTS else frozenset()
@@ -76,4 +79,4 @@ def iree_module(
         wanted += [sets.SPEED, sets.LAST_FOR_SPEED]
         # An archive holds the weights as the model has them.
         wanted += [] if has_external_weights else [sets.WEIGHT_LAYOUT]
-    return Target("vmfb", form, _in_order(*wanted), spared, form in _TENSOR_DIALECTS, processor)
+    return Target("vmfb", form, _in_order(*wanted), spared, form in _TENSOR_DIALECTS, processor, gpu)

@@ -100,7 +100,7 @@ OTHER_MACHINE = "--iree-llvmcpu-target-triple=riscv64-unknown-linux-gnu"
 
 
 @pytest.mark.parametrize(
-    ("flag", "why"), [(OTHER_MACHINE, "riscv64"), ("--iree-hal-target-device=vulkan", "another device")]
+    ("flag", "why"), [(OTHER_MACHINE, "riscv64"), ("--iree-hal-target-device=metal", "metal")]
 )
 def test_a_target_that_this_machine_cannot_run(flag, why, cli, save):
     done = cli(save(NEGATE), "--check", flag, "-o", "m.vmfb")

@@ -59,8 +59,11 @@ class Compiled:
         result: Result,
         scratch: Scratch,
         data_files: Sequence[Path] = (),
+        driver: str = "",
     ) -> None:
         self.report, self.format = report, format
+        # IREE's driver for the GPU that it is compiled for, if it is.
+        self.driver = driver
         self._result, self._scratch, self._data_files = result, scratch, data_files
 
     def save(

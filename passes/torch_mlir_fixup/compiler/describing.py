@@ -49,6 +49,7 @@ class Signature:
             gains_from_threads=gains_from_threads(function),
             keeps_arguments=target.form in ("repaired", "torch") and keeps_arguments(function),
             initializers=self._declared.initializers,
+            driver=target.gpu.driver if target.gpu else "",
         )
 
     def _with_maps(self, ports: list[Port]) -> list[Port]:

@@ -36,7 +36,8 @@ def run_job(given: Given, options: CompileOptions, listener: Listener) -> Compil
         job = _job_of(given, options, listener, scratch.path)
         listener.will_read(data_files := _data_files(job.source))
         draft = _build_and_check(job) if options.wants_check else steps.build(job)
-    return Compiled(draft.report, options.format, draft.result, scratch, data_files)
+    driver = job.target.gpu.driver if job.target.gpu else ""
+    return Compiled(draft.report, options.format, draft.result, scratch, data_files, driver)
 
 
 def run_check(
@@ -94,9 +95,10 @@ def _target_of(options: CompileOptions) -> Target:
     if options.format == "mlir":
         return targets.mlir(options.to)
     need("-o FILE.vmfb", "iree", "iree", "iree.compiler", "iree.runtime")
-    from torch_mlir_fixup.backends.iree.flags import processor_of
+    from torch_mlir_fixup.backends.iree.flags import gpu_of, processor_of
 
-    return targets.iree_module(processor_of(options.iree_flags), options.to, options.externalize_params)
+    device = processor_of(options.iree_flags) or gpu_of(options.iree_flags)
+    return targets.iree_module(device, options.to, options.externalize_params)
 
 
 def _build_and_check(job: Job) -> Draft:

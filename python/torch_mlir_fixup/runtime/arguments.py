@@ -39,7 +39,11 @@ class Arguments:
         allocator, element_type = self._device.allocator, _element_type(array.dtype)
         # NumPy exports no buffer of the rare float types.
         raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        if self._may_lend and _can_be_lent(raw):
+        if self._device.is_gpu:
+            buffer = allocator.allocate_buffer_copy(
+                rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device.hal, raw
+            )
+        elif self._may_lend and _can_be_lent(raw):
             buffer = allocator.import_host_allocation(raw, _MEMORY, _USAGE)
             self.lent.append(raw)
         else:

@@ -93,6 +93,8 @@ class Description:
     initializers: list[str] = field(default_factory=list)
     # The inputs that may be left out, since an initializer gives them a value. A module has none.
     defaults: list[Port] = field(default_factory=list)
+    # IREE's driver for the GPU that it is compiled for, if it is.
+    driver: str = ""
 
     def to_json(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
@@ -116,6 +118,7 @@ class Description:
             {name: Parameter(**entry) for name, entry in fields.get("parameters", {}).items()},
             fields.get("initializers", []),
             [Port(**port) for port in fields.get("defaults", [])],
+            fields.get("driver", ""),
         )
 
     @staticmethod

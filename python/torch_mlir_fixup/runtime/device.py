@@ -1,4 +1,4 @@
-"""The CPU as a device of IREE's. A process has one for each number of threads, which its sessions share.
+"""IREE's devices, which all sessions share: a GPU for each driver, and a CPU for each number of threads.
 
 A device never ends. Its end waits for its threads while it holds the GIL, which they may need, and a buffer
 that is freed after its device crashes.
@@ -14,15 +14,22 @@ from typing import Any
 import iree.runtime as rt
 from iree.runtime._binding import create_hal_driver, disable_leak_checker
 
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import POOLED_BUFFERS, POOLED_BYTES
+from torch_mlir_fixup.runtime.statuses import STATUSES, gist
 
 # The system clears each page of a new buffer, which can take a third of a call. The pool keeps freed ones.
 _POOL = f"caching:*=*;{POOLED_BYTES};{POOLED_BUFFERS}"
+_TO_INSTALL = {
+    "vulkan": "the GPU's Vulkan driver and the loader libvulkan; Mesa's lavapipe is a driver in software",
+    "cuda": "NVIDIA's driver",
+    "hip": "ROCm",
+}
 
 
 class Device:
-    def __init__(self, threads: int) -> None:
-        self.hal = _new_device(threads)
+    def __init__(self, hal: Any, is_gpu: bool = False) -> None:
+        self.hal, self.is_gpu = hal, is_gpu
         self.allocator = self.hal.allocator
         # A threaded device runs the kernels of two calls in turn, so it serves one call at a time.
         self.in_use = threading.Lock()
@@ -31,7 +38,7 @@ class Device:
         never_free(self)
 
 
-_devices: dict[int, Device] = {}
+_devices: dict[int | str, Device] = {}
 _making = threading.Lock()
 
 
@@ -39,8 +46,16 @@ def device_with(threads: int) -> Device:
     if threads not in _devices:
         with _making:
             if threads not in _devices:
-                _devices[threads] = Device(threads)
+                _devices[threads] = Device(_new_cpu(threads))
     return _devices[threads]
+
+
+def gpu_with(driver: str) -> Device:
+    """The driver's first device. Raises `FixupError` if this machine has none."""
+    with _making:
+        if driver not in _devices:
+            _devices[driver] = Device(_new_gpu(driver), is_gpu=True)
+    return _devices[driver]
 
 
 def empty_pools() -> None:
@@ -53,7 +68,19 @@ def never_free(held: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(held))
 
 
-def _new_device(threads: int) -> Any:
+def _new_gpu(driver: str) -> Any:
+    if driver not in rt.query_available_drivers():
+        raise FixupError(f"it is compiled for {driver}, for which this build of IREE's runtime has no driver")
+    try:
+        return create_hal_driver(driver).create_default_device()
+    except STATUSES as status:
+        raise FixupError(
+            f"it is compiled for {driver}, and this machine has no such device ({gist(status)}); "
+            f"install {_TO_INSTALL.get(driver, 'its driver')}"
+        ) from None
+
+
+def _new_cpu(threads: int) -> Any:
     if threads == 1:
         return create_hal_driver("local-sync").create_default_device(allocators=[_POOL])
     # The number of threads is a flag of the whole process.

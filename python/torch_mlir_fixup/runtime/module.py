@@ -14,22 +14,20 @@ from torch_mlir_fixup.files import private_copy
 from torch_mlir_fixup.runtime.archive import open_archive
 from torch_mlir_fixup.runtime.arguments import Arguments
 from torch_mlir_fixup.runtime.description import ATTRIBUTE, SEED_SETTER, Description
-from torch_mlir_fixup.runtime.device import Device, device_with, empty_pools, never_free
+from torch_mlir_fixup.runtime.device import Device, device_with, empty_pools, gpu_with, never_free
 from torch_mlir_fixup.runtime.environment import next_seed
 from torch_mlir_fixup.runtime.errors import FAILED_RUN, caught_as
 from torch_mlir_fixup.runtime.polling import Poller
 from torch_mlir_fixup.runtime.results import Results
-
-# The bindings turn IREE's statuses into these.
-_STATUSES = (RuntimeError, ValueError, IndexError)
-_STATUS = re.compile(r"(?s)\b[A-Z_]{5,}; (.*?)(?:; while invoking|;? *\n|$)")
+from torch_mlir_fixup.runtime.statuses import STATUSES, gist
 
 
 class Module:
     """`source` is a file, or its bytes. `parameters` is its archive, which it reads under `scope`.
 
     It reads its files once. A module of small kernels takes only one of its `threads`, unless the caller
-    `insists`. Calls from several threads run side by side, each in a context of its own.
+    `insists`. Calls from several threads run side by side, each in a context of its own. On a GPU they
+    take turns.
     """
 
     def __init__(
@@ -47,8 +45,8 @@ class Module:
             self._module = _read(self._instance, source)
             self._function = _entry_point(self._module)
             self.description = _description(self._function)
-        except (*_STATUSES, OSError, FixupError) as error:
-            raise FixupError(f"cannot read {self._name} as a module: {_gist(error)}") from None
+        except (*STATUSES, OSError, FixupError) as error:
+            raise FixupError(f"cannot read {self._name} as a module: {gist(error)}") from None
         processor = self.description.processor
         if obstacle := processor and processor.why_not_here():
             raise FixupError(
@@ -59,13 +57,19 @@ class Module:
         self._seed_setter = self._module.lookup_function(SEED_SETTER)
         self._provider = self._open_parameters(parameters, self.description.parameter_scope or scope)
         self._last_shapes: list[tuple[int, ...]] = []
-        device = device_with(self.threads)
+        device = self._gpu() if self.description.driver else device_with(self.threads)
         self._idle = {device: [self._new_context(device)]}
 
     def __del__(self) -> None:
         # To free a module, IREE calls into Python. Only in here is a pending exception put aside.
         vars(self).clear()
         empty_pools()
+
+    def _gpu(self) -> Device:
+        try:
+            return gpu_with(self.description.driver)
+        except FixupError as error:
+            raise FixupError(f"cannot run {self._name}: {error}") from None
 
     def _open_parameters(self, path: Path | None, scope: str) -> Any:
         if not path and self.description.parameter_scope:
@@ -76,16 +80,19 @@ class Module:
             return path and open_archive(path, self.description.parameters).create_provider(scope=scope)
         except OSError as error:
             raise FixupError(f"cannot read {path}: {error.strerror}") from None
-        except (*_STATUSES, FixupError) as error:
-            raise FixupError(f"cannot load {self._name}: {_gist(error)}") from None
+        except (*STATUSES, FixupError) as error:
+            raise FixupError(f"cannot load {self._name}: {gist(error)}") from None
 
     def _new_context(self, device: Device) -> _Context:
         try:
             return _Context(self._instance, device, self._module, self._provider)
-        except _STATUSES as error:
-            raise FixupError(f"cannot load {self._name}: {_gist(error)}") from None
+        except STATUSES as error:
+            raise FixupError(f"cannot load {self._name}: {gist(error)}") from None
 
     def call(self, arrays: list[Array], run_options: Any = None) -> list[Array]:
+        if self.description.driver:
+            with (device := self._gpu()).in_use:
+                return self._call_on(device, arrays, run_options)
         if self.threads > 1:
             device = device_with(self.threads)
             if device.in_use.acquire(blocking=False):
@@ -136,11 +143,11 @@ class _Context:
         self._poller.begin(run_options)
         try:
             self._context.invoke(function, arguments.list, returned)
-        except _STATUSES as status:
+        except STATUSES as status:
             error, self._poller.error = self._poller.error, None
             # A traceback that the caller keeps must hold no buffer.
             self._context = arguments.list = None
-            raise error or caught_as(RunError(_gist(status)), *FAILED_RUN) from None
+            raise error or caught_as(RunError(gist(status)), *FAILED_RUN) from None
         return returned
 
 
@@ -166,11 +173,3 @@ def _description(function: Any) -> Description:
     if not convention:
         raise UpstreamChanged("IREE's runtime no longer shows the signature of a function")
     return Description.numbered(*(len(letters.replace("v", "")) for letters in convention.groups()))
-
-
-def _gist(error: BaseException) -> str:
-    """IREE puts its own source line before a message, and its stack behind it."""
-    if isinstance(error, OSError):
-        return str(error.strerror)
-    status = _STATUS.search(str(error))
-    return status[1].removesuffix(";") if status else str(error)

@@ -36,6 +36,8 @@ class Results:
 
     def arrays(self, returned: Any, device: Device, lent: list[Array]) -> list[Array]:
         views = [returned.get_as_object(index, rt.HalBufferView) for index in range(len(returned))]
+        if device.is_gpu:
+            return [_typed(_fetched(view, device), view) for view in views]
         contents = [_bytes_of(view) for view in views]
         large = {index: raw for index, raw in enumerate(contents) if raw.nbytes > _MOST_COPIED_BYTES}
         kept = large.keys() - _overlapping(large, lent) if large else set()
@@ -43,7 +45,7 @@ class Results:
         arrays = []
         for index, (view, raw) in enumerate(zip(views, contents)):
             own = np.asarray(_Share(raw, allocation)) if index in kept else raw.copy()
-            arrays.append(own.view(_dtype(view.element_type)).reshape(view.shape))
+            arrays.append(_typed(own, view))
         self._recent.append(weakref.ref(allocation))
         self._age(_RECENT_CALLS)
         return arrays
@@ -99,6 +101,27 @@ def _bytes_of(view: Any) -> Array:
     # An empty buffer cannot be mapped.
     raw: Array = view.map().asarray([view.byte_length], _BYTES) if view.byte_length else np.zeros(0, _BYTES)
     return raw
+
+
+def _fetched(view: Any, device: Device) -> Array:
+    """Through a buffer that both sides see. IREE's own `to_host` fails on Vulkan."""
+    if not view.byte_length:
+        return np.zeros(0, _BYTES)
+    source = view.get_buffer()
+    staging = device.allocator.allocate_buffer(
+        int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
+        int(rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED),
+        source.byte_length(),
+    )
+    semaphore = device.hal.create_semaphore(0)
+    copied = rt.HalFence.create_at(semaphore, 1)
+    device.hal.queue_copy(source, staging, rt.HalFence.create_at(semaphore, 0), copied)
+    copied.wait()
+    return np.array(staging.map().asarray([view.byte_length], _BYTES))
+
+
+def _typed(raw: Array, view: Any) -> Array:
+    return raw.view(_dtype(view.element_type)).reshape(view.shape)
 
 
 @cache

@@ -107,6 +107,8 @@ def _next_command(compiled: Compiled, output: Path, archive: Path | None, scope:
         return f"the same command with -o {module} compiles it with IREE"
     function = report.outputs[0].function
     words = ["iree-run-module", f"--module={output}", f"--function={function}"]
+    if compiled.driver:
+        words.append(f"--device={compiled.driver}")
     if archive:
         words.append(f"--parameters={scope}={archive}")
     inputs = [port.name for port in report.inputs if port.function == function]

@@ -12,10 +12,11 @@ from torch_mlir import ir
 from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.backends.iree import dispatches
-from torch_mlir_fixup.backends.iree.flags import processor_of
+from torch_mlir_fixup.backends.iree.flags import gpu_of, processor_of
 from torch_mlir_fixup.backends.iree.register_remedies import protect_registers
 from torch_mlir_fixup.backends.iree.registers import loses_a_value
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
+from torch_mlir_fixup.backends.iree.vulkan.phases import lower_to_hal
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.native import NativeFailure
@@ -69,7 +70,7 @@ def compile_module(
     source, compiled = folder / "model.mlir", folder / "model.vmfb"
     _write(_without_tosa(module) if form == "tosa" else module.operation, additions or Additions(), source)
     try:
-        _compile(source, compiled, flags)
+        start = _compile(source, compiled, flags)
         is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
     except NativeFailure as failure:
         if _CANNOT_SPLIT not in failure.reason or NO_DISTRIBUTION in flags or not processor_of(flags):
@@ -78,13 +79,13 @@ def compile_module(
     may_skip_work = is_split_wrongly and not processor_of(flags)
     if is_split_wrongly and not may_skip_work and NO_DISTRIBUTION not in flags:
         flags = [*flags, NO_DISTRIBUTION]
-        _compile(source, compiled, flags)
+        start = _compile(source, compiled, flags)
     is_sound = not loses_a_value(folder / _LISTING)
     if not is_sound:
         vm_code = folder / "vm.mlirbc"
-        run_iree_compile([*flags, "--compile-to=vm", "--emit-mlir-bytecode", source, "-o", vm_code])
+        run_iree_compile([*flags, "--compile-to=vm", "--emit-mlir-bytecode", *start, "-o", vm_code])
         protect_registers(vm_code)
-        _to_flatbuffer(vm_code, compiled, [*flags, "--compile-from=vm"])
+        _to_flatbuffer([vm_code, "--compile-from=vm"], compiled, flags)
         is_sound = not loses_a_value(folder / _LISTING)
     source.unlink()
     return Flatbuffer(compiled, [_SKIPPED_WORK] * may_skip_work + [_OVERWRITTEN_REGISTER] * (not is_sound))
@@ -101,26 +102,31 @@ def _write(op: Any, additions: Additions, path: Path) -> None:
         file.writelines([memoryview(text)[:end], b"\n", additions.kernels.encode(), memoryview(text)[end:]])
 
 
-def _compile(source: Path, target: Path, flags: Sequence[str]) -> None:
-    """Leaves the source of each dispatch beside the target."""
+def _compile(source: Path, target: Path, flags: Sequence[str]) -> list[str | Path]:
+    """Leaves the source of each dispatch beside the target. Returns what IREE's last run started from."""
     dumps = target.with_name("dispatches")
     shutil.rmtree(dumps, ignore_errors=True)
     own = [flag.partition("=")[2] for flag in flags if flag.startswith(dispatches.DUMP_FLAG)]
     others = [flag for flag in flags if not flag.startswith(dispatches.DUMP_FLAG)]
+    flags, gpu = [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"], gpu_of(flags)
+    start: list[str | Path] = [source]
     try:
-        _to_flatbuffer(source, target, [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"])
+        if gpu and gpu.defects:
+            start = lower_to_hal(source, flags, gpu)
+        _to_flatbuffer(start, target, flags)
     except NativeFailure as failure:
         raise dispatches.blamed(failure, dumps) from None
     finally:
         # IREE takes that flag only once.
         for folder in own if dumps.exists() else ():
             shutil.copytree(dumps, folder, dirs_exist_ok=True)
-    dispatches.check_limits(dumps)
+    dispatches.check_limits(dumps, gpu)
+    return start
 
 
-def _to_flatbuffer(source: Path, target: Path, flags: Sequence[str]) -> None:
+def _to_flatbuffer(start: Sequence[str | Path], target: Path, flags: Sequence[str]) -> None:
     """Leaves the VM code beside the target."""
-    run_iree_compile([*flags, *listing_flags(target.with_name(_LISTING)), source, "-o", target])
+    run_iree_compile([*flags, *listing_flags(target.with_name(_LISTING)), *start, "-o", target])
 
 
 def listing_flags(listing: Path) -> list[str]:

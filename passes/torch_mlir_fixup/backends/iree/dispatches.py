@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from torch_mlir_fixup.backends.iree.tool import NAME
+from torch_mlir_fixup.devices.gpus import Gpu
 from torch_mlir_fixup.errors import UpstreamChanged
 from torch_mlir_fixup.native import NativeFailure, unescaped
 
@@ -46,7 +47,8 @@ def repeats_a_workload(folder: Path) -> bool:
     return any(len(set(sizes)) < len(sizes) for sizes in workloads)
 
 
-def check_limits(folder: Path) -> None:
+def check_limits(folder: Path, gpu: Gpu | None = None) -> None:
+    limits = _LIMITS | ({"constants": gpu.most_constants} if gpu else {})
     reason, nodes = "", set()
     for source in _sources(folder):
         layouts = _LAYOUT.findall(source)
@@ -54,8 +56,8 @@ def check_limits(folder: Path) -> None:
             raise UpstreamChanged("IREE no longer prints the arguments of its kernels as we read them")
         for constants, bindings in layouts:
             counts = {"constants": int(constants or 0), "bindings": bindings.count("#hal.pipeline.binding")}
-            for kind in (kind for kind, limit in _LIMITS.items() if counts[kind] > limit):
-                reason = f"a kernel takes {counts[kind]} {kind}, and the runtime at most {_LIMITS[kind]}"
+            for kind in (kind for kind, limit in limits.items() if counts[kind] > limit):
+                reason = f"a kernel takes {counts[kind]} {kind}, and the runtime at most {limits[kind]}"
                 nodes |= _nodes_in(source)
     if reason:
         raise RejectedKernel(reason, min(nodes, default=""), nodes)
@@ -68,8 +70,19 @@ def blamed(failure: NativeFailure, folder: Path) -> NativeFailure:
     if not place or not (path := folder / place[1]).exists():
         return failure
     source = path.read_text(errors="replace")
+    node = _node_in_line(source, int(place[2]))
+    return RejectedKernel(failure.reason, node, _nodes_in(source)) if node else failure
+
+
+def node_at(location: str) -> str:
+    """The node of an op that was made from a dumped kernel, by its location as MLIR prints it."""
+    place = re.search(r'"([^"]+\.mlir)":(\d+)', location)
+    if not place or not (path := Path(unescaped(place[1]))).exists():
+        return ""
+    return _node_in_line(path.read_text(errors="replace"), int(place[2]))
+
+
+def _node_in_line(source: str, line: int) -> str:
     # The last location is that of the whole kernel, which is its root's.
-    names = _NODE.findall(source.splitlines()[int(place[2]) - 1]) or _NODE.findall(source)[-1:]
-    if not names:
-        return failure
-    return RejectedKernel(failure.reason, unescaped(names[0]), _nodes_in(source))
+    names = _NODE.findall(source.splitlines()[line - 1]) or _NODE.findall(source)[-1:]
+    return unescaped(names[0]) if names else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from torch_mlir_fixup.checking.inputs.feeds import Feed
 from torch_mlir_fixup.checking.running.runners import Outputs, RunFailure, run_in_iree, run_with_coverage
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Function, Program
+from torch_mlir_fixup.limits import LOADING_SECONDS
 from torch_mlir_fixup.options import CompileOptions
+from torch_mlir_fixup.processes import Worker
 
 
 @dataclass(frozen=True)
@@ -39,19 +42,36 @@ class Built:
 def require_that_it_runs_here(options: CompileOptions) -> None:
     if not options.runs_iree or not options.iree_flags:
         return
-    from torch_mlir_fixup.backends.iree.flags import processor_of
+    from torch_mlir_fixup.backends.iree.flags import gpu_of, processor_of
 
+    way_out = "compile without --check and use --check-module on such a machine"
     if processor := processor_of(options.iree_flags):
         obstacle = processor.why_not_here()
-    else:
+    elif not (gpu := gpu_of(options.iree_flags)):
         # VMVX is IREE's interpreter, which runs on any CPU.
         is_interpreted = any(flag.endswith("backends=vmvx") for flag in options.iree_flags)
-        obstacle = None if is_interpreted else "it is compiled for another device than the CPU"
+        obstacle = None if is_interpreted else "it is compiled for several devices"
+        way_out = "compile a module for each"
+    elif options.format != "vmfb":
+        obstacle, way_out = "MLIR output holds none of our remedies for a GPU", "write a .vmfb"
+    else:
+        with closing(Worker("IREE")) as worker:
+            obstacle = worker.call(f"{__name__}:_why_no_gpu", gpu.driver, seconds=LOADING_SECONDS)
     if obstacle:
-        way_out = "check without the flags that name the target"
-        if processor:
-            way_out += ", or compile without --check and use --check-module on such a machine"
-        raise FixupError(f"--check cannot run the module here: {obstacle}\n  way out: {way_out}")
+        raise FixupError(
+            f"--check cannot run the module here: {obstacle}\n"
+            f"  way out: check without the flags that name the target, or {way_out}"
+        )
+
+
+def _why_no_gpu(driver: str) -> str | None:
+    from torch_mlir_fixup.runtime.device import gpu_with
+
+    try:
+        gpu_with(driver)
+    except FixupError as error:
+        return str(error)
+    return None
 
 
 # Builds a `ModelProto` with the user's options, in a scratch folder.

@@ -1,0 +1,64 @@
+"""Takes a module through IREE's phases up to `hal`, with our edits between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from iree.compiler import ir
+
+from torch_mlir_fixup.backends.iree.flags import with_every_number
+from torch_mlir_fixup.backends.iree.tool import run_iree_compile
+from torch_mlir_fixup.backends.iree.vulkan.bindings import pad_bindings
+from torch_mlir_fixup.backends.iree.vulkan.narrowing import narrow
+from torch_mlir_fixup.backends.iree.vulkan.remainders import mend_remainders
+from torch_mlir_fixup.devices.gpus import MISSING_NUMBERS, SHORT_BINDINGS, STALE_COPIES, WRONG_REMAINDER, Gpu
+
+# Each call then records its own commands, which name their buffers.
+_DIRECT_COMMANDS = "--iree-hal-indirect-command-buffers=false"
+
+
+def lower_to_hal(source: Path, flags: Sequence[str], gpu: Gpu) -> list[str | Path]:
+    """Returns the arguments with which `iree-compile` goes on from there."""
+    common = ["--emit-mlir-bytecode"]
+    common += with_every_number(flags) if MISSING_NUMBERS in gpu.defects else flags
+    common += [_DIRECT_COMMANDS] if gpu.defects & {STALE_COPIES, SHORT_BINDINGS} else []
+    between, target = source.with_name("kernels.mlirbc"), source.with_name("hal.mlirbc")
+    run_iree_compile(
+        [*common, "--mlir-print-op-generic", "--compile-to=executable-targets", source, "-o", between]
+    )
+    _edit(between, lambda module: _mend_kernels(module, gpu))
+    run_iree_compile(
+        [*common, "--compile-from=executable-targets", "--compile-to=hal", between, "-o", target]
+    )
+    between.unlink()
+    if SHORT_BINDINGS in gpu.defects:
+        _edit(target, pad_bindings)
+    return [target, "--compile-from=hal"]
+
+
+def _mend_kernels(module: Any, gpu: Gpu) -> None:
+    for kernel in _kernels(module.operation):
+        if WRONG_REMAINDER in gpu.defects:
+            mend_remainders(kernel)
+        if MISSING_NUMBERS in gpu.defects:
+            narrow(kernel, gpu)
+
+
+def _kernels(op: Any) -> Iterator[Any]:
+    for inner in op.regions[0].blocks[0].operations:
+        if inner.operation.name == "spirv.module":
+            yield inner.operation
+        elif inner.operation.name in ("hal.executable", "hal.executable.variant", "builtin.module"):
+            yield from _kernels(inner.operation)
+
+
+def _edit(path: Path, edit: Callable[[Any], None]) -> None:
+    with ir.Context() as context, ir.Location.unknown():
+        # Its threads would be lost in a forked child.
+        context.enable_multithreading(False)
+        module = ir.Module.parse(path.read_bytes())
+        edit(module)
+        with path.open("wb") as file:
+            module.operation.write_bytecode(file)

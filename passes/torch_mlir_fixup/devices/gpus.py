@@ -1,0 +1,44 @@
+"""A GPU is the numbers that it lacks, and the defects that IREE has there. It gets no kernel of ours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+# Every GPU has integers and floats of 32 bits.
+OPTIONAL_NUMBERS = frozenset({"i8", "i16", "i64", "f16", "f64"})
+
+
+# A list of commands that is run again, and holds no kernel, copies between the buffers of its first run.
+STALE_COPIES = "stale copies"
+# A kernel cannot take an empty buffer, and sees only the whole words of the others.
+SHORT_BINDINGS = "short bindings"
+# A kernel with numbers that the device lacks is wrong, or does not compile.
+MISSING_NUMBERS = "missing numbers"
+# The remainder of the lowest integer has the wrong sign.
+WRONG_REMAINDER = "wrong remainder"
+
+_DEFECTS = {"vulkan": frozenset({STALE_COPIES, SHORT_BINDINGS, MISSING_NUMBERS, WRONG_REMAINDER})}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    # IREE's name for the kind of device, and for its driver.
+    driver: str
+    architecture: str = ""
+    # The numbers that it cannot compute with, and those that it cannot read from a buffer.
+    lacks: frozenset[str] = frozenset()
+    cannot_store: frozenset[str] = frozenset()
+    # How many threads can exchange values. 0 if that is not fixed.
+    subgroup_size: int = 0
+
+    @property
+    def defects(self) -> frozenset[str]:
+        return _DEFECTS.get(self.driver, frozenset())
+
+    @property
+    def most_constants(self) -> int:
+        """That a kernel takes. Vulkan promises 128 bytes of them."""
+        return 32 if self.driver == "vulkan" else 64
+
+    def __str__(self) -> str:
+        return f"{self.driver} ({self.architecture})" if self.architecture else self.driver

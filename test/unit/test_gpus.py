@@ -1,0 +1,84 @@
+"""What is compiled for a GPU, and what is said without one. `test/devices` runs the modules."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support.running import fixup, parse
+from torch_mlir_fixup.backends.iree.flags import gpu_of
+from torch_mlir_fixup.compiler import compile_model
+from torch_mlir_fixup.errors import FixupError, Refusal
+from torch_mlir_fixup.runtime.description import Description
+
+VULKAN = "--iree-hal-target-device=vulkan"
+MIXED = """main (int64[N] ids, float16[9,8] table, uint8[N,8] mask) => (float16[N,8] y) {
+    three = Constant<value=int64 {3}>() rows = Div(ids, three) picked = Gather(table, rows)
+    weights = Cast<to=10>(mask) y = Mul(picked, weights)}"""
+DOUBLES = 'main (double[N] x) => (double[N] y) {["square"] y = Mul(x, x)}'
+# SPIR-V's opcodes for a type of number, and its numbers for the capabilities that go with them.
+_TYPES = {21: "i", 22: "f"}
+_CAPABILITY, _CAPABILITIES = 17, {9: "f16", 10: "f64", 11: "i64", 22: "i16", 39: "i8"}
+
+
+def numbers_in(binary):
+    """The types of number that a SPIR-V file declares, or asks the device for."""
+    words, found, place = np.fromfile(binary, np.uint32).tolist(), set(), 5
+    while place < len(words):
+        length, opcode = divmod(words[place], 2**16)
+        if opcode in _TYPES:
+            found.add(f"{_TYPES[opcode]}{words[place + 2]}")
+        if opcode == _CAPABILITY and words[place + 1] in _CAPABILITIES:
+            found.add(_CAPABILITIES[words[place + 1]])
+        place += length
+    return found
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [("", set()), ("valhall4", {"f16", "i8"}), ("adreno", {"f16", "i8"}), ("rdna3", {"f16", "i8", "i64"})],
+)
+def test_kernels_hold_the_numbers_of_their_device(name, kept, tmp_path):
+    flags = [VULKAN, f"--iree-hal-dump-executable-intermediates-to={tmp_path}"]
+    flags += [f"--iree-hal-dump-executable-binaries-to={tmp_path}"]
+    assert not compile_model(
+        parse(MIXED), iree_flags=flags + [f"--iree-vulkan-target={name}"] * bool(name)
+    ).report.notes
+    assert set().union(*map(numbers_in, tmp_path.glob("*.spv"))) == {"i32", "f32", *kept}
+
+
+def test_a_gpu_is_read_from_the_flags():
+    adreno = gpu_of([VULKAN, "--iree-vulkan-target=adreno"])
+    assert (adreno.lacks, adreno.cannot_store) == ({"i64", "f64"}, {"i64", "f64", "i8"})
+    assert gpu_of(["--iree-hal-target-backends=vulkan-spirv"]) == gpu_of([VULKAN])
+    assert not gpu_of(["--iree-hal-target-device=cuda"]).defects
+    assert gpu_of([]) is None
+    with pytest.raises(FixupError, match="compile a module for each"):
+        gpu_of(["--iree-hal-target-backends=llvm-cpu", "--iree-hal-target-backends=vulkan-spirv"])
+
+
+@pytest.mark.parametrize("way_out", ["--iree-vulkan-target=rdna3", "--iree-input-demote-f64-to-f32=true"])
+def test_float64_is_refused_with_a_way_out(way_out):
+    with pytest.raises(Refusal, match=rf"(?s)node 'square'.*float64.*{way_out.partition('=')[0]}"):
+        compile_model(parse(DOUBLES), iree_flags=[VULKAN])
+    compile_model(parse(DOUBLES), iree_flags=[VULKAN, way_out]).close()
+
+
+def test_a_missing_driver(cli, save, monkeypatch):
+    path = save("main (float[N] x) => (float[N] y) {y = Neg(x)}")
+    assert "--device=vulkan" in cli(path, VULKAN, "-o", "m.vmfb").stderr
+    for variable in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+        monkeypatch.setenv(variable, str(Path("absent.json").resolve()))
+    for flags in (["--check-module", "m.vmfb"], [VULKAN, "--check", "-o", "other.vmfb"]):
+        assert re.search(
+            "compiled for vulkan, and this machine has no such.*install", fixup(path, *flags).stderr
+        )
+    assert "or write a .vmfb" in cli(path, VULKAN, "--check", "-o", "m.mlir").stderr
+
+
+def test_a_description_without_a_driver_is_for_the_cpu():
+    fields = json.loads(Description([], []).to_json())
+    del fields["driver"]
+    assert not Description.from_json(json.dumps(fields)).driver
