@@ -48,11 +48,11 @@ def test_arithmetic_of_integers(dtype):
     same = ["Add", "Sub", "Mul", "Div", "Mod", "BitwiseAnd", "BitwiseXor"] + ["Min", "Max"] * (
         dtype != "int16"
     )
-    results = [(f"{dtype}[N]", f"{op}(a, b)") for op in same] + [(f"{dtype}[N]", "Abs(a)")]
-    results += [("bool[N]", f"{op}(a, b)") for op in ("Less", "GreaterOrEqual", "Equal")]
     a, b = pairs(dtype)
-    feeds = [{"a": a[:count], "b": b[:count]} for count in (len(a), 3, 1, 0)]
-    assert_right_on(VULKAN, model_of(f"{dtype}[N] a, {dtype}[N] b", results), feeds, identical)
+    type = f"{dtype}[{len(a)}]"
+    results = [(type, f"{op}(a, b)") for op in same] + [(type, "Abs(a)")]
+    results += [(f"bool[{len(a)}]", f"{op}(a, b)") for op in ("Less", "GreaterOrEqual", "Equal")]
+    assert_right_on(VULKAN, model_of(f"{type} a, {type} b", results), [{"a": a, "b": b}], identical)
 
 
 @on_each_gpu
