@@ -63,6 +63,12 @@ def test_attention_whose_launch_is_split():
     assert "it keeps its batch size" in assert_equals_onnxruntime(model, feeds)
 
 
+def test_a_matmul_of_zeros_as_in_the_first_layer_of_detrs_decoder():
+    model = parse("""main (float[B,100,256] x, float[256,256] w) => (y) {
+        sizes = Shape(x) zeros = ConstantOfShape(sizes) y = MatMul(zeros, w) }""")
+    assert_equals_onnxruntime(model, [{"x": floats(2, 100, 256), "w": floats(256, 256)}])
+
+
 def test_copies_keep_every_element_type():
     types = ["bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16"]
 

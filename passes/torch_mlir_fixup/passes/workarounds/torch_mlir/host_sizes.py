@@ -33,6 +33,8 @@ _TAKE_SIZES = {
     f"onnx.{op}" for op in ("Reshape", "ConstantOfShape", "Range", "Expand", "Slice", "Pad", "Tile")
 }
 _TAKE_SIZES |= {"onnx.Split", "torch.aten.broadcast_to", KIND}
+_MATMULS = ("onnx.MatMul", "onnx.Gemm")
+_RESHAPES = ("onnx.Reshape", "onnx.Flatten", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Transpose")
 
 
 def run(unit: Unit) -> bool:
@@ -62,18 +64,21 @@ def _has_dynamic_sizes(body: Block) -> bool:
 
 
 class _Uses(NamedTuple):
-    """The operands of Concats, the sizes that Ifs test, and the conditions of checks."""
+    """The operands of Concats and of matmuls, the sizes that Ifs test, and the conditions of checks."""
 
     pasted: set[Value]
+    multiplied: set[Value]
     tested: set[Value]
     checked: set[Value]
 
 
 def _uses(body: Block) -> _Uses:
-    uses = _Uses(set(), set(), set())
+    uses = _Uses(set(), set(), set(), set())
     for node in reversed(list(body.walk())):
         if node.kind == "onnx.Concat":
             uses.pasted.update(node.reads())
+        if node.kind in _MATMULS or (node.kind in _RESHAPES and node.results[0] in uses.multiplied):
+            uses.multiplied.update(node.reads())
         if node.op == ASSERT:
             uses.checked.add(node.operand(0))
         if node.op == "torch.prim.If":
@@ -171,7 +176,9 @@ class _Rewriter:
         made = build.int_list(*(self._integers.make(build, size) for size in sizes))
         assert build.like
         # Only 0 and 1 become a fill, which has a buffer of its own. IREE cannot size a fill inside a Concat.
-        if filler in (0, 1) and self._uses.pasted.isdisjoint(build.like.results):
+        # It also merges a matmul's operand of zeros with its accumulator, and then cannot tile it.
+        is_multiplied = filler == 0 and not self._uses.multiplied.isdisjoint(build.like.results)
+        if filler in (0, 1) and self._uses.pasted.isdisjoint(build.like.results) and not is_multiplied:
             name = "aten.ones" if filler else "aten.zeros"
             return build.torch(name, type, made, TORCH_DTYPES[dtype], None, None, None)
         return build.torch(
