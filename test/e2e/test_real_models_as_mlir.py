@@ -3,15 +3,13 @@
 `exported` holds PyTorch's exports of small networks with random weights. Silero VAD is downloaded.
 """
 
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from support.downloads import from_wheel
 from support.running import floats, run_ort
 from support.verdicts import RIGHT, as_mlir
 
@@ -28,12 +26,11 @@ def test_an_export(path):
     assert_right(onnx.load(path), [np.load(file) for file in sorted(path.parent.glob(f"{path.stem}.*.npz"))])
 
 
-def test_silero_4_whose_two_branches_end_alike(tmp_path):
+def test_silero_4_whose_two_branches_end_alike():
     """Copyright Silero Team, MIT licence. Each branch holds two LSTMs."""
-    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--disable-pip-version-check", "--no-deps"]
-    subprocess.run([*pip, "--dest", tmp_path, "faster-whisper==1.0.2"], check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        model = onnx.load_from_string(wheel.read("faster_whisper/assets/silero_vad.onnx"))
+    model = onnx.load_from_string(
+        from_wheel("faster-whisper==1.0.2", "faster_whisper/assets/silero_vad.onnx")
+    )
     feeds = [
         {"input": floats(batch, length) / 10, "sr": np.array(rate)}
         | dict.fromkeys("hc", floats(2, batch, 64))

@@ -1,7 +1,6 @@
 """A real model. These tests download it."""
 
 import json
-import runpy
 import sys
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+from support.downloads import from_wheel
 from support.running import assert_same, command, floats, lower, run_iree, run_ort, to_mlir
 
 ROOT = Path(__file__).parents[2]
@@ -17,7 +17,9 @@ DEMO = ROOT / "examples/silero_demo.py"
 
 @pytest.fixture(scope="module")
 def silero(tmp_path_factory):
-    return runpy.run_path(str(DEMO))["fetch_silero"](tmp_path_factory.mktemp("silero"))
+    path = tmp_path_factory.mktemp("silero") / "silero_vad.onnx"
+    path.write_bytes(from_wheel("silero-vad==6.2.0", "silero_vad/data/silero_vad.onnx"))
+    return path
 
 
 def test_the_demo(silero):

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,8 @@ BIN = Path(sys.executable).parent
 # What upstream gets wrong depends on the vector unit, and the tests must not.
 GENERIC = ["--iree-llvmcpu-target-cpu=generic", "--mlir-disable-threading"]
 ANY_CPU = all_flags([], GENERIC)
-_IREE = Worker("IREE")
+# One for each number of threads. They outlive a test, since a new Python is slow to start.
+_WORKERS = defaultdict(lambda: Worker("IREE"))
 # As `threads`: run under `local-sync` and `local-task`. It is the default for a model with control flow.
 BOTH_DRIVERS = "both"
 TO_TORCH = "torch-onnx-to-torch-backend-pipeline"
@@ -120,10 +121,7 @@ def run_module(path, feeds, threads=1):
 
 def run_or_crash(path, feeds, threads=1):
     calls = [list(feed.values()) if isinstance(feed, dict) else list(feed) for feed in feeds]
-    if threads == 1:
-        return runners.run_in_worker(_IREE, Path(path).resolve(), calls)
-    with closing(Worker("IREE")) as worker:
-        return runners.run_in_worker(worker, Path(path).resolve(), calls, threads)
+    return runners.run_in_worker(_WORKERS[threads], Path(path).resolve(), calls, threads)
 
 
 def _agreed(alone, threaded):
