@@ -14,9 +14,9 @@ _STRICT = ("strict",)
 
 
 class Stage(NamedTuple):
-    """One pass. It is the function `run(unit) -> bool` of `passes/ROOM/NAME.py`."""
+    """One pass. It is the function `run(unit) -> bool` of `passes/PACKAGE/NAME.py`."""
 
-    room: str
+    package: str
     name: str
     help: str
     options: tuple[str, ...] = ()
@@ -28,11 +28,11 @@ class Stage(NamedTuple):
 
     @property
     def module(self) -> str:
-        return f"torch_mlir_fixup.passes.{self.room}.{self.name.replace('-', '_')}"
+        return f"torch_mlir_fixup.passes.{self.package}.{self.name.replace('-', '_')}"
 
     @property
     def can_be_skipped(self) -> bool:
-        return self.room.startswith("workarounds") or self.name == USER_PATTERNS
+        return self.package.startswith("workarounds") or self.name == USER_PATTERNS
 
     @property
     def pass_name(self) -> str:
