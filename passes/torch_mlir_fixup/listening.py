@@ -1,4 +1,4 @@
-"""How a compile tells of its progress. The command shows it, and a program hears nothing."""
+"""How a compile reports its progress. The command prints it, and by default a program gets nothing."""
 
 from __future__ import annotations
 

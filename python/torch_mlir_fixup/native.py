@@ -1,4 +1,4 @@
-"""Runs stock passes in the native `torch-mlir-opt`, where a crash or a hang cannot take us along."""
+"""Runs stock passes in the native `torch-mlir-opt`, where a crash or a hang becomes an error."""
 
 from __future__ import annotations
 

@@ -83,7 +83,7 @@ def test_a_host_keeps_what_cannot_be_flattened(target, product, cli):
         )
     reasons = {segment["name"]: segment["reason"] for segment in report["segments"]}
     assert "not safe for every input" in reasons["prim.If 'line 20'"]
-    assert "trips are unknown" in reasons["prim.Loop 'line 27'"]
+    assert "trip count is unknown" in reasons["prim.Loop 'line 27'"]
     assert_is_data_dependent(text, target)
 
 

@@ -25,7 +25,7 @@ def test_underflow_and_nans_of_made_up_inputs_are_no_alarm(cli, save):
     model.graph.initializer.append(onnx.numpy_helper.from_array(3 * floats(16, 64), "w"))
     done = cli(save(model), "--check", "-o", "m.vmfb")
     assert done.returncode == 0
-    assert "runs set aside: a NaN reaches an op that picks by order" in done.stderr
+    assert "runs set aside: a NaN reaches an op that compares elements" in done.stderr
 
 
 @pytest.fixture

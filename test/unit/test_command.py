@@ -49,7 +49,7 @@ def test_whatever_fails_on_a_full_disk_is_put_down_to_the_disk(cli, save, monkey
     monkeypatch.setattr(scratch, "is_full", lambda _: True)
     done = cli(save(NEGATE), "-o", "m.vmfb")
     assert done.returncode == 1
-    assert "No space left on device; TMPDIR moves that" in done.stderr
+    assert "No space left on device; set TMPDIR to another folder" in done.stderr
 
 
 def test_a_tool_that_meets_a_full_disk(cli, save):

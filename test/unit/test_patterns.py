@@ -217,7 +217,7 @@ def test_a_pattern_may_make_torch_ops_but_not_for_onnx_output(loaded):
     assert "torch.aten.abs" in lower(to_mlir(parse(PLAIN_IF), load=file))
     assert to_onnx(parse(PLAIN_IF), report := Report(), load=file) == to_onnx(parse(PLAIN_IF))
     assert report.warnings == [
-        f"the patterns of {file} make torch.aten.abs, so ONNX output does without them"
+        f"the patterns of {file} make torch.aten.abs, so they are left out for ONNX output"
     ]
 
 

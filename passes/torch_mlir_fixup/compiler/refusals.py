@@ -1,4 +1,4 @@
-"""Words what torch-mlir and IREE cannot compile, with the nodes and the way out."""
+"""Error messages for what torch-mlir and IREE cannot compile. Each names the nodes and a way out."""
 
 from __future__ import annotations
 

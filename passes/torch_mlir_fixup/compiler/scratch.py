@@ -22,7 +22,9 @@ class Scratch:
         try:
             self.path = Path(tempfile.mkdtemp(prefix="fixup-"))
         except OSError as error:
-            raise FixupError(f"cannot make a temporary folder: {error.strerror}; TMPDIR moves it") from None
+            raise FixupError(
+                f"cannot make a temporary folder: {error.strerror}; set TMPDIR to another folder"
+            ) from None
         self.close = weakref.finalize(self, _remove, self.path, os.getpid())
 
     @contextmanager
@@ -34,7 +36,9 @@ class Scratch:
             reason = self._why_it_cannot_be_used(error)
             self.close()
             if reason:
-                raise FixupError(f"cannot work in {self.path.parent}: {reason}; TMPDIR moves that") from error
+                raise FixupError(
+                    f"cannot work in {self.path.parent}: {reason}; set TMPDIR to another folder"
+                ) from error
             raise
 
     def _why_it_cannot_be_used(self, error: BaseException) -> str | None:

@@ -111,7 +111,9 @@ class SessionModel:
             content = self.given.content
             data = content if isinstance(content, bytes) else _copy_of(content)
         except OSError as error:
-            message = f"cannot keep a copy of {self.given.name}: {error.strerror}; TMPDIR moves that"
+            message = (
+                f"cannot keep a copy of {self.given.name}: {error.strerror}; set TMPDIR to another folder"
+            )
             raise FixupError(message) from None
         return SessionModel(replace(self.given, data=data, files=files), self.data_dir)
 

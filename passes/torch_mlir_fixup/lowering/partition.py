@@ -48,11 +48,11 @@ class Partitioner:
         if node.op == "torch.prim.If":
             return why_not_select(node) or "it lies too deep to be flattened"
         if node.blocks:
-            return f"its trips are unknown, or more than {MAX_FLATTENED_TRIPS}"
+            return f"its trip count is unknown, or over {MAX_FLATTENED_TRIPS}"
         if node.op == ASSERT:
             return "it is a run-time check, which the target has no op for"
         if has_own_effect(node) or is_random(node):
-            return "it has an effect beside its results"
+            return "it has side effects"
         if not all(map(_is_tensor, node.results)) or not all(map(_is_tensor, self.needs(node.reads()))):
             return "it reads or makes a run-time scalar"
         return None

@@ -1,4 +1,4 @@
-"""Outlines the straight runs of a function's tensor ops, and lowers each through the target's pipeline."""
+"""Outlines each run of tensor ops without control flow, and lowers it through the target's pipeline."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Ops that the stock TOSA pipeline lowers without an error, but to something else. They are kept from it."""
+"""Ops that the stock TOSA pipeline miscompiles with no error. They go to the host instead."""
 
 from __future__ import annotations
 

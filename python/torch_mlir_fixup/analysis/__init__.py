@@ -1,1 +1,1 @@
-"""The read-only walk that computes facts and proofs."""
+"""Symbolic shape inference, and the proofs that a branch is dead. It edits nothing."""

@@ -1,4 +1,4 @@
-"""Which sizes that a model declares are worth keeping, although the analysis cannot confirm them."""
+"""Which static dimensions that a model declares are worth keeping, although inference cannot confirm them."""
 
 from __future__ import annotations
 

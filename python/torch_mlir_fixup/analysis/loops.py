@@ -1,4 +1,4 @@
-"""Facts around a loop: a fixed point with widening, sharpened by running the loop where that is cheap."""
+"""Shape inference for a loop: a fixed point with widening, refined by running the loop if that is cheap."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Where a walk stands: the facts and the knowledge of one path, and what runs after it."""
+"""The state of the analysis on one path: its facts, its conditions, and the ops that run after it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What looking ahead and the analysis of loops need of the walk that calls them."""
+"""The interface through which `lookahead.py` and `loops.py` call back into `walk.py`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Makes one ONNX node for a decomposition, held to the operator's schema."""
+"""Makes one ONNX node for a decomposition, and checks it against the operator's schema."""
 
 from __future__ import annotations
 

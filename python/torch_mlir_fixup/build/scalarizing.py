@@ -1,4 +1,4 @@
-"""Keeps arithmetic on sizes from `torch-scalarize-shapes` where that would change it.
+"""Hides shape arithmetic from `torch-scalarize-shapes`, where that pass would change its result.
 
 That pass rounds a quotient down, gives a remainder the dividend's sign, drops casts, computes narrow integers
 in 64 bits, and takes a test of a size for 0 to be false. It does not look through a Max.

@@ -83,7 +83,7 @@ func.func @rank_changes(%arg0: !torch.vtensor<[],si64>, %arg1: !torch.vtensor<[2
   %none = torch.constant.none
   %0 = torch.operator "onnx.Constant"() {torch.onnx.value = dense<1> : tensor<1xsi64>} : () -> !torch.vtensor<[1],si64>
   %1 = torch.operator "onnx.Constant"() {torch.onnx.value = dense<-1> : tensor<1xsi64>} : () -> !torch.vtensor<[1],si64>
-  // expected-error @below {{carried value 0 changes its rank between trips}}
+  // expected-error @below {{carried value 0 changes rank between iterations}}
   %2 = torch.operator "onnx.Loop"(%arg0, %none, %arg1) : (!torch.vtensor<[],si64>, !torch.none, !torch.vtensor<[2],f32>) -> !torch.vtensor<*,f32> {
   ^bb0(%arg2: !torch.vtensor<[],si64>, %arg3: !torch.vtensor<[],i1>, %arg4: !torch.vtensor<*,f32>):
     %4 = torch.operator "onnx.Identity"(%arg3) : (!torch.vtensor<[],i1>) -> !torch.vtensor<[],i1>

@@ -41,7 +41,7 @@ func.func @two_inputs(%arg0: !torch.vtensor<[2],f32>, %arg1: !torch.vtensor<[?,2
 func.func @rank_changes(%arg0: !torch.vtensor<[2],f32>, %arg1: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes {torch.onnx_meta.opset_version = 17 : si64} {
   %0 = torch.operator "onnx.Constant"() {torch.onnx.value = dense<1> : tensor<1xsi64>} : () -> !torch.vtensor<[1],si64>
   %1 = torch.operator "onnx.Constant"() {torch.onnx.value = dense<-1> : tensor<1xsi64>} : () -> !torch.vtensor<[1],si64>
-  // expected-error @below {{carried value 0 changes its rank between trips}}
+  // expected-error @below {{carried value 0 changes rank between iterations}}
   %2 = torch.operator "onnx.Scan"(%arg0, %arg1) {torch.onnx.num_scan_inputs = 1 : si64} : (!torch.vtensor<[2],f32>, !torch.vtensor<[?],f32>) -> !torch.vtensor<*,f32> {
   ^bb0(%arg2: !torch.vtensor<*,f32>, %arg3: !torch.vtensor<[],f32>):
     %4 = torch.operator "onnx.Unsqueeze"(%arg2, %0) : (!torch.vtensor<*,f32>, !torch.vtensor<[1],si64>) -> !torch.vtensor<*,f32>

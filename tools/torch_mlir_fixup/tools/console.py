@@ -49,7 +49,10 @@ def run_command(name: str, body: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            print_error(name, f"{error.strerror}, for the output or for temporary files, which TMPDIR moves")
+            print_error(
+                name,
+                f"{error.strerror}, for the output or for temporary files; set TMPDIR to put those elsewhere",
+            )
             return 1
         if os.environ.get(DEBUG_VARIABLE):
             raise

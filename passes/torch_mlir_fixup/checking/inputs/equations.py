@@ -1,4 +1,4 @@
-"""What a model asks of its sizes: the channels of a Conv, the length of a table, the mask of a cache."""
+"""The constraints of a model on its input shapes: a Conv's channels, a table's length, a cache's mask."""
 
 from __future__ import annotations
 

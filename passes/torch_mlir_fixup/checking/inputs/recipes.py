@@ -1,4 +1,4 @@
-"""How to make up the inputs of one run: their sizes, and the kind of their contents."""
+"""A recipe says how to generate the inputs of one run: their shapes, and the kind of their values."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class Inputs:
             type = arg.type
             if not isinstance(type, TensorType) or type.dtype not in TO_NUMPY or type.shape is None:
                 raise FixupError(
-                    f"--check cannot make up input '{arg.name}' of type {type}: pass --check-inputs"
+                    f"--check cannot generate input '{arg.name}' of type {type}: pass --check-inputs"
                 )
             self.shapes[arg.name], self.dtypes[arg.name] = type.shape, np.dtype(TO_NUMPY[type.dtype])
             for index, size in enumerate(type.shape):

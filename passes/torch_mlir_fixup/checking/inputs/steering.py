@@ -1,4 +1,4 @@
-"""What the inputs of a function control: its branches, its trips, and the sizes of what it allocates."""
+"""Which inputs control a function's branches, its trip counts, and the shapes that it allocates."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Decides whether the outputs of a run agree, given how far rounding moves the original's own."""
+"""Decides whether the outputs of a run agree, given the original's own sensitivity to rounding."""

@@ -25,7 +25,7 @@ _ELEMENT_FACTOR, _MEAN_FACTOR = 10, 3
 # An original that moves by this share of its root mean square can vouch for nothing.
 _UNSTABLE_SHARE = 0.25
 UNSTABLE = "rounding changes the original as much as the result differs"
-UNDEFINED = "a NaN reaches an op that picks by order, or a float leaves the range of an integer"
+UNDEFINED = "a NaN reaches an op that compares elements, or a float leaves the range of an integer"
 
 
 @dataclass(frozen=True)

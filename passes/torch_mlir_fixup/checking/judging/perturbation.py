@@ -1,4 +1,4 @@
-"""Edits an ONNX model so that it rounds otherwise: each inexact op gets a little noise."""
+"""Adds noise of a few units in the last place to each inexact op of an ONNX model, to imitate rounding."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Shows how far the original itself moves under rounding, by running it with noise."""
+"""Measures the original's sensitivity to rounding, by running it with noise."""
 
 from __future__ import annotations
 

@@ -69,7 +69,7 @@ def _require_static_and_pure(function: Function) -> None:
         if node.op == ASSERT:
             raise NoForm(_about_check(node, function))
         if has_own_effect(node) or is_random(node):
-            raise NoForm(f"{node.label} has an effect beside its results")
+            raise NoForm(f"{node.label} has side effects")
         for result in node.results if node.blocks else ():
             tensor_type(result)
 

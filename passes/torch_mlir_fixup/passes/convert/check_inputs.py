@@ -1,4 +1,4 @@
-"""Checks what `require-elements` has found, and what the facts have rested on since."""
+"""Asserts that the input dimensions are not 0 which `require-elements` has assumed to be positive."""
 
 from __future__ import annotations
 

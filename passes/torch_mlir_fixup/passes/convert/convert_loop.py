@@ -194,7 +194,7 @@ class _Conversion:
                 )
                 holds = inside.torch("aten.__or__.bool", BOOL, is_first, is_same)
                 self._unit.check(
-                    inside, self._old.node, holds, "a scan output must have one shape on every trip"
+                    inside, self._old.node, holds, "a scan output must have one shape in every iteration"
                 )
             return size
 

@@ -1,4 +1,4 @@
-"""Puts the checks of data behind numbers that the host reads at once, at a block's end or before a loop.
+"""Batches the run-time checks of tensor data, so that the host waits once: at a block's end or before a loop.
 
 What they guard is safe without them, so the kernels between need not wait for each one.
 

@@ -1,4 +1,4 @@
-"""A converted loop hides which sizes are equal. Decompositions that go by that must not run on it again."""
+"""Marks decompositions as done that rely on equal dynamic dimensions, since a converted loop hides those."""
 
 from __future__ import annotations
 

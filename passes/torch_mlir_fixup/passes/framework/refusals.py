@@ -63,8 +63,8 @@ def _check_carried(unit: Unit, loop: LoopView) -> None:
             if after and ranks_differ(after[0], initial.fact):
                 found = f"and {describe(after[0])} after the first"
             raise Refusal(
-                f"cannot repair {loop.node.label}: carried value {index} changes its rank between trips\n"
-                f"  it is {describe(initial.fact)} before the first trip, {found}\n"
+                f"cannot repair {loop.node.label}: carried value {index} changes rank between iterations\n"
+                f"  it is {describe(initial.fact)} before the first iteration, {found}\n"
                 "  way out: give the initial value the rank that the body yields, in the model",
                 loop.node.location,
             )

@@ -1,4 +1,4 @@
-"""Lends a function to code that edits MLIR, and reads it back with what MLIR has no place for."""
+"""Writes a function as MLIR for a user's patterns, and reads it back with its node names and other notes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Passes a mutable tensor through an If or a loop as a copy, where nothing can tell it from the original.
+"""Passes a mutable tensor through an If or a loop by value, where no alias could observe the difference.
 
     %y = If(%c) { yield %x * 2 } else { yield %x + 1 }; relu_(%y)   =>   %y = copy(If(%c) {...}); relu_(%y)
 

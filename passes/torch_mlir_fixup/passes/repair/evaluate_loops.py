@@ -24,13 +24,13 @@ def run(unit: Unit) -> bool:
     def evaluate(node: Node, build: Builder) -> list[Value] | Declined:
         trips, loop = findings.trips.get(node), LoopView(node)
         if trips is None or node in inner:
-            return Declined("its trips are not known")
+            return Declined("its trip count is unknown")
         if not findings.doubtful.isdisjoint(node.reads()):
             return Declined("it rests on a type that was only declared")
         if trips == 0:
             return _without_trips(unit, loop, build)
         if node in findings.evaluated and all(map(_is_literal, node.results)) and not has_effect(node):
-            unit.record(node, "evaluated", f"its {trips} trips need no run-time data")
+            unit.record(node, "evaluated", f"its {trips} iterations need no run-time data")
             return [build.constant(result) for result in node.results]
         # A TorchScript list cannot pass through a compiled loop.
         carries_list = not node.is_onnx and any(isinstance(value.type, ListType) for value in node.results)
@@ -56,7 +56,8 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
         if shape is None or dtype is None:
             why = verdict.reason if verdict else "its body has no ranks"
             raise Refusal(
-                f"{node.label} makes no trips, and nothing tells its scan output's rank: {why}", node.location
+                f"{node.label} has no iterations, and the rank of its scan output is unknown: {why}",
+                node.location,
             )
         empties.append(build.zeros(dtype, shape))
     if verdict and verdict.needs_check:
@@ -64,7 +65,7 @@ def _without_trips(unit: Unit, loop: LoopView, build: Builder) -> list[Value]:
             build,
             node,
             build.negated(build.starts(loop)),
-            f"it must make no trips, because {verdict.reason}",
+            f"its trip count must be 0, because {verdict.reason}",
         )
     if verdict:
         unit.record(node, "removed", verdict.reason, proof=verdict.proof)

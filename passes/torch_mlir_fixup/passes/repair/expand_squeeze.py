@@ -1,4 +1,4 @@
-"""A Squeeze without axes is an If of two ranks in disguise. Written out, the proofs and sinking apply to it.
+"""Writes a Squeeze without axes as Ifs on its dynamic dimensions, which later stages prune or sink into.
 
 %y = Squeeze(%x : [?,3])   =>   %y = If(size(%x, 0) == 1) { Squeeze(%x, [0]) } else { %x }
 """

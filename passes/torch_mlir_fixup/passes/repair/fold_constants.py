@@ -15,7 +15,7 @@ from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.types import SCALAR_KINDS
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
-_NEEDS_A_RUN = Declined("its result is not known before the run")
+_NEEDS_A_RUN = Declined("its result is only known at run time")
 _DOUBTFUL = Declined("it rests on a type that was only declared")
 _LEFT_TO_TORCH_MLIR = Declined("torch-mlir folds it")
 _MAY_CHANGE_NOTHING = ("onnx.Reshape", "onnx.Expand", "onnx.Cast", "onnx.CastLike")

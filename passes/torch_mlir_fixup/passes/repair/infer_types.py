@@ -1,4 +1,4 @@
-"""Writes the true type of every value, function results and loop-carried values included.
+"""Writes the inferred shape and type of every value, function results and loop-carried values included.
 
 A written type survives only where inference is blind.
 """

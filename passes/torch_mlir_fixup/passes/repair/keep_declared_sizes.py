@@ -12,7 +12,7 @@ from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.types import UNTYPED, type_of
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
-_NOTHING_TO_KEEP = Declined("no size of it is both declared and open")
+_NOTHING_TO_KEEP = Declined("it declares no static size that inference leaves dynamic")
 
 
 def run(unit: Unit) -> bool:

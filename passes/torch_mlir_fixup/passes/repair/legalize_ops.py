@@ -1,4 +1,4 @@
-"""Respells the forms that onnxruntime takes, and that ONNX's inference or torch-mlir does not."""
+"""Rewrites the forms of ops that onnxruntime accepts, and that ONNX's inference or torch-mlir rejects."""
 
 from __future__ import annotations
 

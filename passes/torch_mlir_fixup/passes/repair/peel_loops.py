@@ -1,4 +1,4 @@
-"""Takes the first trip out of a Loop whose carried ranks change at the start, and then stay.
+"""Peels the first iteration off a Loop whose carried values change rank at the start, and then keep it.
 
 %y = Loop(%n, %zero) { %sum + %row }   =>   %y = If(%n > 0) { Loop(%n - 1, %zero + %row) } else { %zero }
 
@@ -32,7 +32,7 @@ def run(unit: Unit) -> bool:
         without.outputs = loop.initial + empties
         results = [Value(name=result.name) for result in node.results]
         build.add("onnx.If", [build.starts(loop)], results).blocks = [without, with_trips]
-        unit.record(node, "peeled", "a carried value has another rank before its first trip")
+        unit.record(node, "peeled", "a carried value has another rank before its first iteration")
         return results
 
     return unit.rewrite(peel, "onnx.Loop")

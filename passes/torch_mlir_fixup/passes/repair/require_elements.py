@@ -1,4 +1,4 @@
-"""Finds the sizes of inputs that cannot be 0, because the model then fails.
+"""Finds the dynamic dimensions of inputs that cannot be 0, because the model then fails.
 
 A 0 in the target of a Reshape copies another size. So as long as a batch may be empty, the analysis loses
 track of which sizes are equal, and every layer after it must be ready to broadcast.

@@ -59,7 +59,7 @@ def _spend(unit: Unit, node: Node, moved: list[Node]) -> None:
             f"  way out: {way_out(unit.function, node.operand(0))}; or raise --sink-budget",
             node.location,
         )
-    unit.record(node, "sunk", f"both branches live and their ranks differ; {size} ops moved into each")
+    unit.record(node, "sunk", f"both branches can run and their ranks differ; {size} ops moved into each")
 
 
 def _split(nodes: list[Node], fork: Node, consumers: list[Node]) -> tuple[list[Node], list[Node], list[Node]]:

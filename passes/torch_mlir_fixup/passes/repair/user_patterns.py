@@ -36,7 +36,7 @@ def run(unit: Unit) -> bool:
     if unit.target.format == "onnx" and (
         foreign := _other_than_onnx(body) - _other_than_onnx(unit.function.body)
     ):
-        unit.report.warnings.append(f"{owner} make {min(foreign)}, so ONNX output does without them")
+        unit.report.warnings.append(f"{owner} make {min(foreign)}, so they are left out for ONNX output")
         return False
     unit.function.body = body
     unit.note(f"{owner} have rewritten '{unit.function.name}'")

@@ -33,7 +33,7 @@ def run(unit: Unit) -> bool:
             return _select(node, build)
         trips = known_trips.get(node, 0)
         if not 0 < trips <= MAX_FLATTENED_TRIPS or trips * size_of([node]) > MAX_UNROLLED_OPS:
-            return Declined("its trips are unknown, or too many")
+            return Declined("its trip count is unknown, or too large")
         unit.record(node, "unrolled", f"it makes {trips} trips")
         return build.unrolled(LoopView(node), trips)
 

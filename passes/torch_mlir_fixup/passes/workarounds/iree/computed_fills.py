@@ -1,4 +1,4 @@
-"""With the flag of `bounded-sizes` a tensor may start at any byte, as it does behind three bools.
+"""With the alignment flag of `bounded-sizes`, a tensor may start at any byte, such as after three bools.
 
 A kernel does not mind. IREE's runtime fails to fill such a tensor with a number whose bytes differ, so a
 kernel writes those. `--iree-stream-emulate-memset` would do the same, but a detector then gives wrong boxes.

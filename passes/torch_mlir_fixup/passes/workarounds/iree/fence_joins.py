@@ -1,4 +1,4 @@
-"""Keeps a function from the silent defects that IREE has where two paths meet. See docs/iree.md for each.
+"""Avoids IREE's silent defects at a join: where an If's branches meet, and around a loop. See docs/iree.md.
 
 - A tensor that crosses is the only result of a launch, so it lies at the start of its buffer.
 - Each size and integer that crosses is opaque, so no two sizes of a kernel turn out equal.

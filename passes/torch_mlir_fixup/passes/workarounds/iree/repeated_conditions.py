@@ -1,4 +1,4 @@
-"""IREE can give a tensor that left an If or a loop the size that it has in the other branch of a later If.
+"""IREE can give a result of an If or a loop the dynamic size that it has in the other branch of a later If.
 
 Such a tensor has no op that tells its size, so `findSizeValue` asks any op that reads it. If its size was
 picked by the same condition, each branch of the later If knows a size of its own, and either may answer.
@@ -35,7 +35,7 @@ def run(unit: Unit) -> bool:
             picked_sizes.append(condition)
         at_risk = list(filter(_has_no_size_of_its_own, _read_in_both_branches(node))) if is_repeated else []
         if not at_risk:
-            return Declined("its condition has picked the size of nothing that both branches read")
+            return Declined("no tensor that both branches read has a size that depends on its condition")
         copies = {value: _copied(build, value) for value in at_risk}
         for block in node.blocks:
             substitute(block, copies)

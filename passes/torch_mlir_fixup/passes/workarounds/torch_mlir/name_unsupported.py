@@ -49,11 +49,11 @@ def _obstacle(unit: Unit, node: Node) -> str | None:
     if node.domain or node.op.removeprefix("onnx.") not in LOWERED:
         declined = unit.why_declined(node)
         if declined:
-            return f"torch-mlir cannot lower it, and ours declines: {declined}"
+            return f"torch-mlir cannot lower it, and our decomposition does not apply: {declined}"
         return "nothing lowers it"
     result = node.results[0].tensor if node.results else None
     if node.op == "onnx.Cast" and result and result.dtype not in (*TO_NUMPY, "bf16"):
         return f"torch-mlir has no cast to {result.dtype}"
     if result and result.shape is None and all(v.tensor.shape is not None for v in node.operands if v):
-        return "only a run tells the rank of its result"
+        return "the rank of its result is only known at run time"
     return None

@@ -1,4 +1,4 @@
-"""Gives straight code a second version without the gathers of `dynamic-broadcast`, for sizes that agree.
+"""Adds a fast path without the gathers of `dynamic-broadcast`, for runs in which nothing is broadcast.
 
 One test of the sizes picks the version, so IREE fuses the ops as it does after the stock importer.
 
