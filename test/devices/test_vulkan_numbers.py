@@ -127,3 +127,47 @@ def test_a_table_of_constants():
         longs = Constant<value=int64[3] {-1, 5000000000, 7}>() y = Gather(longs, i)
         halves = Constant<value=float16[3] {15360, 1, 64512}>() z = Gather(halves, i)}""")
     assert_right_on(VULKAN, model, [{"i": np.array([1, 2, 0])}], identical)
+
+
+def test_arithmetic_of_float64():
+    limits, rng = np.finfo(np.float64), np.random.default_rng(0)
+    special = [
+        0,
+        1,
+        1 + limits.eps,
+        limits.eps / 2,
+        3,
+        limits.max,
+        limits.tiny,
+        5e-324,
+        3e-310,
+        np.inf,
+        np.nan,
+    ]
+    ends = np.array(list(itertools.product([*special, *np.negative(special)], repeat=2))).T
+    anywhere = rng.integers(0, 2**64, (2, 2000), np.uint64).view(np.float64)
+    a, b = np.concatenate([ends, anywhere, rng.standard_normal((2, 2001)) * 1e3], axis=1)
+    type = f"double[{len(a)}]"
+    results = [(type, f"{op}(a, b)") for op in ("Add", "Sub", "Mul", "Div", "Max")]
+    results += [(f"bool[{len(a)}]", f"{op}(a, b)") for op in ("Less", "Equal")]
+    results.append((f"float[{len(a)}]", "Cast<to=1>(a)"))
+    assert_right_on(VULKAN, model_of(f"{type} a, {type} b", results), [{"a": a, "b": b}], identical)
+
+
+def test_casts_of_float64():
+    results = [("double[N]", f"Cast<to=11>({name})") for name in ("long", "single")]
+    results.append(("int64[N]", "Cast<to=7>(real)"))
+    long = edges("int64")
+    feed = {"long": long, "single": (long * 1e-45).astype(np.float32), "real": long / 2.5}
+    assert_right_on(
+        VULKAN, model_of("int64[N] long, float[N] single, double[N] real", results), [feed], identical
+    )
+
+
+def test_a_range_of_floats_has_the_length_that_float64_gives():
+    model = parse(
+        "main (float start, float limit, float step) => (float[N] y) {y = Range(start, limit, step)}"
+    )
+    ranges = [(0, 0.3, 0.1), (1, 1, 1), (5, -1, -1.5), (0, 1, 0)]
+    feeds = [dict(zip(("start", "limit", "step"), map(np.array, np.float32(each)))) for each in ranges]
+    assert_right_on(VULKAN, model, feeds)

@@ -17,7 +17,7 @@ VULKAN = "--iree-hal-target-device=vulkan"
 MIXED = """main (int64[N] ids, float16[9,8] table, uint8[N,8] mask) => (float16[N,8] y) {
     three = Constant<value=int64 {3}>() rows = Div(ids, three) picked = Gather(table, rows)
     weights = Cast<to=10>(mask) y = Mul(picked, weights)}"""
-DOUBLES = 'main (double[N] x) => (double[N] y) {["square"] y = Mul(x, x)}'
+DOUBLES = 'main (double[N] x) => (double[N] y) {["root"] y = Sqrt(x)}'
 # SPIR-V's opcodes for a type of number, and its numbers for the capabilities that go with them.
 _TYPES = {21: "i", 22: "f"}
 _CAPABILITY, _CAPABILITIES = 17, {9: "f16", 10: "f64", 11: "i64", 22: "i16", 39: "i8"}
@@ -60,8 +60,8 @@ def test_a_gpu_is_read_from_the_flags():
 
 
 @pytest.mark.parametrize("way_out", ["--iree-vulkan-target=rdna3", "--iree-input-demote-f64-to-f32=true"])
-def test_float64_is_refused_with_a_way_out(way_out):
-    with pytest.raises(Refusal, match=rf"(?s)node 'square'.*float64.*{way_out.partition('=')[0]}"):
+def test_a_root_of_float64_is_refused_with_a_way_out(way_out):
+    with pytest.raises(Refusal, match=rf"(?s)node 'root'.*float64.*{way_out.partition('=')[0]}"):
         compile_model(parse(DOUBLES), iree_flags=[VULKAN])
     compile_model(parse(DOUBLES), iree_flags=[VULKAN, way_out]).close()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from iree.compiler import ir
 
-from torch_mlir_fixup.backends.iree.vulkan import halves, longs
+from torch_mlir_fixup.backends.iree.vulkan import doubles, halves, longs
 from torch_mlir_fixup.backends.iree.vulkan.values import Form, Values, form_of, put_together, take_apart
 from torch_mlir_fixup.backends.iree.vulkan.words import Bits, Flag, Word, emit, word
 
@@ -18,6 +18,7 @@ _READS_A_SIGN = re.compile(
 _CONVERSIONS = ("SConvert", "UConvert", "FConvert")
 # What these give depends on the width.
 _NOT_BY_WIDENING = re.compile("Extended|Carry|Borrow|BitReverse|[SU]Dot|Atomic|Matrix|FunctionCall|Return")
+_ON_PAIRS = {"i64": longs.OPS, "f64": doubles.OPS}
 _GROUP = "GroupNonUniform"
 
 
@@ -27,19 +28,21 @@ class NoEquivalent(Exception):
 
 def compute(op: Any, values: Values, subgroup_size: int) -> None:
     name = op.name.removeprefix("spirv.")
-    lacking = {form_of(value).number for value in (*op.operands, *op.results)}.intersection(values.lacks)
-    if "f64" in lacking or _NOT_BY_WIDENING.search(name) or len(op.results) != 1:
-        raise NoEquivalent("f64" if "f64" in lacking else min(lacking))
-    if "i64" not in lacking:
+    types = {form_of(value).number for value in (*op.operands, *op.results)}
+    lacking = types.intersection(values.lacks)
+    if _NOT_BY_WIDENING.search(name) or len(op.results) != 1:
+        raise NoEquivalent(min(lacking or types))
+    wide = "f64" if "f64" in types else "i64"
+    if lacking.isdisjoint(_ON_PAIRS):
         numbers = _in_32_bits(op, name, values)
     elif name.startswith(_GROUP):
         numbers = _reduced_over_threads(op, name, values, subgroup_size)
-    elif name in longs.OPS and all(form_of(value).number != "f64" for value in (*op.operands, op.result)):
+    elif name in _ON_PAIRS[wide]:
         operands = [_widened(operand, name, values) for operand in op.operands]
-        results = [longs.OPS[name](*each) for each in zip(*operands)]
+        results = [_ON_PAIRS[wide][name](*each) for each in zip(*operands)]
         numbers = [(each.pick(1, 0),) if isinstance(each, Flag) else each for each in results]
     else:
-        raise NoEquivalent("i64")
+        raise NoEquivalent(wide)
     values.define(op.result, [_narrowed(number, form_of(op.result)) for number in numbers])
 
 
@@ -82,12 +85,12 @@ def _in_32_bits(op: Any, name: str, values: Values) -> list[Bits]:
 
 def _reduced_over_threads(op: Any, name: str, values: Values, subgroup_size: int) -> list[Bits]:
     """Each thread combines its number with that of a partner, at twice the distance each time."""
-    name = name.removeprefix(_GROUP)
-    combine = longs.OPS.get(name) or longs.OPS.get(f"GL.{name}")
+    name, type = name.removeprefix(_GROUP), form_of(op.result).number
+    combine = _ON_PAIRS[type].get(name) or _ON_PAIRS[type].get(f"GL.{name}")
     if len(op.operands) > 1:
         subgroup_size = ir.IntegerAttr(op.operands[1].owner.attributes["value"]).value
     if not combine or not subgroup_size or "Reduce" not in str(op.attributes["group_operation"]):
-        raise NoEquivalent("i64")
+        raise NoEquivalent(type)
     scope, numbers = op.attributes["execution_scope"], list(values.read(op.operands[0]))
     for step in range(subgroup_size.bit_length() - 1):
         for index, own in enumerate(numbers):

@@ -1,7 +1,7 @@
 """Gives each kernel whole words of each buffer, and at least one.
 
 IREE's Vulkan driver refuses an empty binding. And a kernel that reaches bytes through words neither reads nor
-writes a word that its binding holds only in part, with no error. So each allocation and each binding grows to
+writes a word that its binding holds only in part, with no error. So allocations and bindings grow to
 whole words, and an argument that falls short is copied.
 """
 
@@ -27,6 +27,12 @@ util.func private @fixup.start(%offset: index, %length: index) -> index {
   %is_empty = arith.cmpi eq, %length, %0 : index
   %start = arith.select %is_empty, %0, %offset : index
   util.return %start : index
+}
+util.func private @fixup.within(%buffer: !hal.buffer, %offset: index, %length: index) -> index {
+  %all = hal.buffer.length<%buffer : !hal.buffer> : index
+  %left = arith.subi %all, %offset : index
+  %within = arith.minui %length, %left : index
+  util.return %within : index
 }
 util.func private @fixup.padded(%given: !hal.buffer, %device: !hal.device, %ready: !hal.fence)
     -> !hal.buffer {
@@ -72,6 +78,9 @@ def pad_bindings(module: Any) -> None:
                 if op.name in _ALLOCATIONS:
                     last = len(op.operands) - 1
                     op.operands[last] = _whole_words(op.operands[last])
+                elif op.name == "hal.buffer.subspan":
+                    _pad_range(op, 1, 2)
+                    op.operands[2] = _call("within", "index", *op.operands)
                 elif op.name == "hal.command_buffer.dispatch":
                     _pad_dispatch(op)
                 elif op.name == "hal.buffer_view.buffer":
@@ -110,11 +119,15 @@ def _pad_dispatch(op: Any) -> None:
     if any(str(buffer.type) != "!hal.buffer" for buffer in operands[first : first + count]):
         raise UpstreamChanged("IREE no longer binds the buffers of a kernel as we read them")
     for index in range(first + count, first + 2 * count):
-        offset, length = operands[index], operands[index + count]
-        # An empty tensor may lie at the very end of its buffer.
-        if _constant(offset) != 0 and not _constant(length):
-            op.operands[index] = _call("start", "index", offset, length)
-        op.operands[index + count] = _whole_words(length)
+        _pad_range(op, index, index + count)
+
+
+def _pad_range(op: Any, offset_index: int, length_index: int) -> None:
+    offset, length = op.operands[offset_index], op.operands[length_index]
+    # An empty tensor may lie at the very end of its buffer.
+    if _constant(offset) != 0 and not _constant(length):
+        op.operands[offset_index] = _call("start", "index", offset, length)
+    op.operands[length_index] = _whole_words(length)
 
 
 def _pad_argument(op: Any, function: Any, device: Any) -> None:

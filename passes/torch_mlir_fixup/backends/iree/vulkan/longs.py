@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from iree.compiler import ir
 
@@ -76,41 +77,54 @@ spirv.func @{DIVIDE}(%n0: i32, %n1: i32, %d0: i32, %d1: i32) -> {_QUAD} "None" {
 }}"""
 
 
-def _add(a: Bits, b: Bits) -> Bits:
+def long(number: int) -> Bits:
+    return word(number), word(number >> 32)
+
+
+def add(a: Bits, b: Bits) -> Bits:
     low = a[0] + b[0]
     return low, a[1] + b[1] + (low < a[0]).pick(1, 0)
 
 
-def _subtract(a: Bits, b: Bits) -> Bits:
+def subtract(a: Bits, b: Bits) -> Bits:
     return a[0] - b[0], a[1] - b[1] - (a[0] < b[0]).pick(1, 0)
 
 
+def full_product(a: Word, b: Word) -> Bits:
+    product = emit("UMulExtended", "!spirv.struct<(i32, i32)>", a.value, b.value)
+    return Word(part(product, 0)), Word(part(product, 1))
+
+
 def _multiply(a: Bits, b: Bits) -> Bits:
-    product = emit("UMulExtended", "!spirv.struct<(i32, i32)>", a[0].value, b[0].value)
-    return Word(part(product, 0)), Word(part(product, 1)) + a[0] * b[1] + a[1] * b[0]
+    low, high = full_product(a[0], b[0])
+    return low, high + a[0] * b[1] + a[1] * b[0]
 
 
 def _negate(a: Bits) -> Bits:
-    return _subtract((word(0), word(0)), a)
+    return subtract(long(0), a)
 
 
 def _is_negative(a: Bits) -> Flag:
     return a[1].test("SLessThan", 0)
 
 
-def _negate_if(flag: Flag, a: Bits) -> Bits:
+def negate_if(flag: Flag, a: Bits) -> Bits:
     return flag.pick_each(_negate(a), a)
 
 
 def _absolute(a: Bits) -> Bits:
-    return _negate_if(_is_negative(a), a)
+    return negate_if(_is_negative(a), a)
 
 
-def _equal(a: Bits, b: Bits) -> Flag:
+def equal(a: Bits, b: Bits) -> Flag:
     return a[0].equals(b[0]) & a[1].equals(b[1])
 
 
-def _divide(a: Bits, b: Bits) -> tuple[Bits, Bits]:
+def less(a: Bits, b: Bits, sign: str = "U") -> Flag:
+    return a[1].test(f"{sign}LessThan", b[1]) | (a[1].equals(b[1]) & (a[0] < b[0]))
+
+
+def divide(a: Bits, b: Bits) -> tuple[Bits, Bits]:
     callee = ir.FlatSymbolRefAttr.get(DIVIDE)
     both = emit("FunctionCall", _QUAD, *(each.value for each in (*a, *b)), callee=callee)
     words = tuple(Word(part(both, index)) for index in range(4))
@@ -118,20 +132,20 @@ def _divide(a: Bits, b: Bits) -> tuple[Bits, Bits]:
 
 
 def _signed_quotient(a: Bits, b: Bits) -> Bits:
-    return _negate_if((a[1] ^ b[1]).test("SLessThan", 0), _divide(_absolute(a), _absolute(b))[0])
+    return negate_if((a[1] ^ b[1]).test("SLessThan", 0), divide(_absolute(a), _absolute(b))[0])
 
 
 def _signed_remainder(a: Bits, b: Bits) -> Bits:
-    return _negate_if(_is_negative(a), _divide(_absolute(a), _absolute(b))[1])
+    return negate_if(_is_negative(a), divide(_absolute(a), _absolute(b))[1])
 
 
-def _shift_left(a: Bits, by: Bits) -> Bits:
+def shift_left(a: Bits, by: Bits) -> Bits:
     shift = by[0] & 31
     low, high = a[0] << shift, (a[1] << shift) | ((a[0] >> 1) >> (shift ^ 31))
     return (by[0] < 32).pick_each((low, high), (word(0), low))
 
 
-def _shift_right(a: Bits, by: Bits, is_signed: bool = False) -> Bits:
+def shift_right(a: Bits, by: Bits, is_signed: bool = False) -> Bits:
     shift = by[0] & 31
     low = (a[0] >> shift) | ((a[1] << 1) << (shift ^ 31))
     high, beyond = (
@@ -140,17 +154,20 @@ def _shift_right(a: Bits, by: Bits, is_signed: bool = False) -> Bits:
     return (by[0] < 32).pick_each((low, high), (high, beyond))
 
 
+def shift_right_sticky(a: Bits, by: Word) -> Bits:
+    """The lowest bit of the result stands for all that are lost, so that a float is rounded only once."""
+    top = shift_right(a, (by,))
+    return top[0] | equal(shift_left(top, (by,)), a).pick(0, 1), top[1]
+
+
 def _power_of_two(exponent: Word) -> object:
     return ((exponent + 127) << 23).as_float()
 
 
 def _to_float(a: Bits) -> Bits:
-    """Rounds once: the lowest of the top 32 bits stands for all below it."""
-    by = (a[1].apply("GL.FindUMsb") + 1,)
-    top = _shift_right(a, by)
-    sticky = _equal(_shift_left(top, by), a).pick(0, 1)
-    size = emit("ConvertUToF", "f32", (top[0] | sticky).value)
-    return (bits_of_float(emit("FMul", "f32", size, _power_of_two(by[0]))),)
+    by = a[1].apply("GL.FindUMsb") + 1
+    size = emit("ConvertUToF", "f32", shift_right_sticky(a, by)[0].value)
+    return (bits_of_float(emit("FMul", "f32", size, _power_of_two(by))),)
 
 
 def _from_float(a: Bits) -> Bits:
@@ -158,31 +175,28 @@ def _from_float(a: Bits) -> Bits:
     exponent = (a[0] >> 23) & 0xFF
     mantissa = ((a[0] & 0x7FFFFF) | 0x800000, word(0))
     fraction = (mantissa[0] >> (word(150) - exponent).apply("GL.UMin", 31), word(0))
-    size = (exponent < 150).pick_each(fraction, _shift_left(mantissa, (exponent - 150,)))
-    return (exponent < 127 + 64).pick_each(
-        _negate_if(a[0].test("SLessThan", 0), size), (word(0), word(2**31))
-    )
+    size = (exponent < 150).pick_each(fraction, shift_left(mantissa, (exponent - 150,)))
+    return (exponent < 127 + 64).pick_each(negate_if(a[0].test("SLessThan", 0), size), long(2**63))
 
 
 def _signed_from_float(a: Bits) -> Bits:
-    return ((a[0] & 0x7FFFFFFF) < (127 + 63) << 23).pick_each(_from_float(a), (word(0), word(2**31)))
+    return ((a[0] & 0x7FFFFFFF) < (127 + 63) << 23).pick_each(_from_float(a), long(2**63))
 
 
 def _ordering(sign: str) -> dict[str, Callable[..., Bits | Flag]]:
-    def less(a: Bits, b: Bits) -> Flag:
-        return a[1].test(f"{sign}LessThan", b[1]) | (a[1].equals(b[1]) & (a[0] < b[0]))
+    below = partial(less, sign=sign)
 
     def smaller(a: Bits, b: Bits) -> Bits:
-        return less(a, b).pick_each(a, b)
+        return below(a, b).pick_each(a, b)
 
     def larger(a: Bits, b: Bits) -> Bits:
-        return less(a, b).pick_each(b, a)
+        return below(a, b).pick_each(b, a)
 
     return {
-        f"{sign}LessThan": less,
-        f"{sign}GreaterThan": lambda a, b: less(b, a),
-        f"{sign}LessThanEqual": lambda a, b: ~less(b, a),
-        f"{sign}GreaterThanEqual": lambda a, b: ~less(a, b),
+        f"{sign}LessThan": below,
+        f"{sign}GreaterThan": lambda a, b: below(b, a),
+        f"{sign}LessThanEqual": lambda a, b: ~below(b, a),
+        f"{sign}GreaterThanEqual": lambda a, b: ~below(a, b),
         f"GL.{sign}Min": smaller,
         f"GL.{sign}Max": larger,
         f"GL.{sign}Clamp": lambda a, low, high: smaller(larger(a, low), high),
@@ -191,24 +205,24 @@ def _ordering(sign: str) -> dict[str, Callable[..., Bits | Flag]]:
 
 # A narrower operand comes as one word, and a narrower result is the first word.
 OPS: dict[str, Callable[..., Bits | Flag]] = {
-    "IAdd": _add,
-    "ISub": _subtract,
+    "IAdd": add,
+    "ISub": subtract,
     "IMul": _multiply,
     "SNegate": _negate,
     "GL.SAbs": _absolute,
-    "UDiv": lambda a, b: _divide(a, b)[0],
-    "UMod": lambda a, b: _divide(a, b)[1],
+    "UDiv": lambda a, b: divide(a, b)[0],
+    "UMod": lambda a, b: divide(a, b)[1],
     "SDiv": _signed_quotient,
     "SRem": _signed_remainder,
     "BitwiseAnd": lambda a, b: (a[0] & b[0], a[1] & b[1]),
     "BitwiseOr": lambda a, b: (a[0] | b[0], a[1] | b[1]),
     "BitwiseXor": lambda a, b: (a[0] ^ b[0], a[1] ^ b[1]),
     "Not": lambda a: (a[0] ^ ONES, a[1] ^ ONES),
-    "ShiftLeftLogical": _shift_left,
-    "ShiftRightLogical": _shift_right,
-    "ShiftRightArithmetic": lambda a, by: _shift_right(a, by, is_signed=True),
-    "IEqual": _equal,
-    "INotEqual": lambda a, b: ~_equal(a, b),
+    "ShiftLeftLogical": shift_left,
+    "ShiftRightLogical": shift_right,
+    "ShiftRightArithmetic": lambda a, by: shift_right(a, by, is_signed=True),
+    "IEqual": equal,
+    "INotEqual": lambda a, b: ~equal(a, b),
     **_ordering("S"),
     **_ordering("U"),
     "SConvert": lambda a: (a[0], a[0].signed_shift(31)),

@@ -62,7 +62,7 @@ class _Narrowing:
     def __init__(self, kernel: Any, gpu: Gpu) -> None:
         self._kernel, self._gpu, self._values = kernel, gpu, Values(gpu.lacks)
         self._places: dict[Any, Place] = {}
-        self._carried: list[Any] = []
+        self._carried: set[Any] = set()
         self._replaced: list[Any] = []
 
     def run(self) -> None:
@@ -73,7 +73,7 @@ class _Narrowing:
             self._regions(op)
         for value in self._carried:
             value.set_type(_carrier(form_of(value)))
-        divides = any(op.name[6:] in ("SDiv", "UDiv", "SRem", "UMod") for op in self._replaced)
+        divides = any(op.name[6:] in ("SDiv", "UDiv", "SRem", "UMod", "FDiv") for op in self._replaced)
         for op in reversed(self._replaced):
             op.erase()
         if divides:
@@ -90,31 +90,34 @@ class _Narrowing:
     def _regions(self, op: Any) -> None:
         for block in (block for region in op.regions for block in region.blocks):
             ops = [each.operation for each in block.operations]
-            with ir.InsertionPoint(ops[0]), ops[0].location:
-                self._receive(block.arguments)
+            self._receive(block.arguments, ops[0])
             for index, inner in enumerate(ops):
                 if len(inner.regions):
                     self._regions(inner)
-                    with ir.InsertionPoint(ops[index + 1]), inner.location:
-                        self._receive(inner.results)
+                    self._receive(inner.results, ops[index + 1])
                     continue
                 with ir.InsertionPoint(inner), inner.location:
                     self._op(inner)
 
-    def _receive(self, values: Any) -> None:
+    def _receive(self, values: Any, following: Any) -> None:
         for value in filter(self._is_lacking, values):
+            self._carried.add(value)
+            if all(use.owner.name.removeprefix("spirv.") in _BRANCHES for use in value.uses):
+                continue
             form = form_of(value)
             count = form.count * form.words
-            words = [Word(part(value, index)) for index in range(count)] if count > 1 else [Word(value)]
-            self._values.define(value, unpacked(words, 32 * form.words, form.count))
-            self._carried.append(value)
+            with ir.InsertionPoint(following), following.location:
+                words = [Word(part(value, index)) for index in range(count)] if count > 1 else [Word(value)]
+                self._values.define(value, unpacked(words, 32 * form.words, form.count))
 
     def _pass_on(self, op: Any) -> None:
+        """A value is packed where it is made, since a loop's first and last blocks hold only one op."""
         for index, value in enumerate(list(op.operands)):
-            if self._is_lacking(value):
-                words = [each.value for number in self._values.read(value) for each in number]
-                carrier = _carrier(form_of(value))
-                op.operands[index] = emit("CompositeConstruct", carrier, *words) if words[1:] else words[0]
+            if self._is_lacking(value) and value not in self._carried:
+                first, *rest = (each.value for number in self._values.read(value) for each in number)
+                with ir.InsertionPoint(value.owner):
+                    carrier = _carrier(form_of(value))
+                    op.operands[index] = emit("CompositeConstruct", carrier, first, *rest) if rest else first
 
     def _op(self, op: Any) -> None:
         name, values = op.name.removeprefix("spirv."), self._values
