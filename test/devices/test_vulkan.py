@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import onnx
 import pytest
 
 from devices.machines import VULKAN, WITH_EVERY_NUMBER, assert_right_on
@@ -57,6 +58,14 @@ def test_a_session(is_stored, cli, save):
     for size in (5, 0, 20_000):
         feed = {"scores": floats(size)}
         assert_same(session.run(None, feed), run_ort(parse(DETECTIONS), [feed])[0])
+
+
+def test_a_weight_from_an_archive_keeps_its_last_bytes(cli, save):
+    VULKAN.require()
+    model, weights = parse("main (int64[N] i) => (float16[N] y) {y = Gather(w, i)}"), np.arange(1001.0)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights.astype(np.float16), "w"))
+    cli(save(model), *VULKAN.flags, "--externalize-params", "-o", "m.vmfb")
+    assert InferenceSession("m.vmfb").run(None, {"i": np.array([1000, 3])})[0].tolist() == [1000, 3]
 
 
 def test_both_checks_and_the_printed_command(cli, save):

@@ -66,6 +66,17 @@ def test_a_root_of_float64_is_refused_with_a_way_out(way_out):
     compile_model(parse(DOUBLES), iree_flags=[VULKAN, way_out]).close()
 
 
+def test_a_dynamic_tensor_at_a_join_needs_fences():
+    model = parse("""main (bool c, float[N] x) => (float[?] y) {["pick"] y = If(c) <
+        then_branch = yes () => (float[?] a) {a = Concat<axis=0>(x, x)},
+        else_branch = no () => (float[?] b) {b = Tanh(x)}>}""")
+    with pytest.raises(Refusal, match=r"(?s)If 'pick'.*leave out --strict"):
+        compile_model(model, iree_flags=[VULKAN], strict=True)
+    assert not any(
+        "alignment" in flag for flag in compile_model(model, iree_flags=[VULKAN]).report.iree_flags
+    )
+
+
 def test_a_missing_driver(cli, save, monkeypatch):
     path = save("main (float[N] x) => (float[N] y) {y = Neg(x)}")
     assert "--device=vulkan" in cli(path, VULKAN, "-o", "m.vmfb").stderr

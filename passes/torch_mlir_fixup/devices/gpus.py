@@ -16,8 +16,12 @@ SHORT_BINDINGS = "short bindings"
 MISSING_NUMBERS = "missing numbers"
 # The remainder of the lowest integer has the wrong sign.
 WRONG_REMAINDER = "wrong remainder"
+# A kernel rounds the offset of a tensor down to a whole element.
+ALIGNED_TENSORS = "aligned tensors"
 
-_DEFECTS = {"vulkan": frozenset({STALE_COPIES, SHORT_BINDINGS, MISSING_NUMBERS, WRONG_REMAINDER})}
+_DEFECTS = {
+    "vulkan": frozenset({STALE_COPIES, SHORT_BINDINGS, MISSING_NUMBERS, WRONG_REMAINDER, ALIGNED_TENSORS})
+}
 
 
 @dataclass(frozen=True)

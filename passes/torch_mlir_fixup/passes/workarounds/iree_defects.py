@@ -26,6 +26,8 @@ class Defect:
     is_avoided_by_fences: bool = False
     # Where we run IREE ourselves, `backends/iree/compiling.py` finds it in IREE's IR and remedies it.
     is_detected: bool = False
+    # Its flag puts tensors at any byte, where a kernel that addresses whole elements misses them.
+    misaligns: bool = False
 
 
 def _dynamic_tensor_at_a_join(function: Function) -> str | None:
@@ -75,6 +77,7 @@ DEFECTS = (
         "IREE can read a tensor of dynamic size that leaves {} from the wrong offset",
         "--iree-stream-resource-min-offset-alignment=1",
         is_avoided_by_fences=True,
+        misaligns=True,
     ),
     # When two sizes of a kernel turn out equal, `deduplicateWorkloads` drops one and renumbers the others
     # wrongly. Sizes that pass a join become equal late. A kernel that is not split reads none of the numbers.

@@ -2,12 +2,12 @@
 
 IREE's Vulkan driver refuses an empty binding. And a kernel that reaches bytes through words neither reads nor
 writes a word that its binding holds only in part, with no error. So allocations and bindings grow to
-whole words, and an argument that falls short is copied.
+whole words, and an argument or a weight that falls short is copied.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from iree.compiler import ir
@@ -58,7 +58,7 @@ util.func private @fixup.padded(%given: !hal.buffer, %device: !hal.device, %read
   hal.device.queue.copy<%device : !hal.device> affinity(%any_queue) wait(%ready) signal(%copied)
     source(%given : !hal.buffer)[%0] target(%own : !hal.buffer)[%0] length(%length) flags("None")
   %status = hal.fence.await until([%copied]) timeout_millis(%forever) flags("None") : i32
-  util.status.check_ok %status, "cannot copy an argument"
+  util.status.check_ok %status, "cannot copy a buffer"
   cf.br ^done
 ^done:
   util.return %own : !hal.buffer
@@ -84,7 +84,10 @@ def pad_bindings(module: Any) -> None:
                 elif op.name == "hal.command_buffer.dispatch":
                     _pad_dispatch(op)
                 elif op.name == "hal.buffer_view.buffer":
-                    _pad_argument(op, function, device)
+                    _pad_results(op, function.regions[0].blocks[0].arguments, device)
+                elif op.name == "io_parameters.load":
+                    # Its last fence tells when the weights are there.
+                    _pad_results(op, reversed(list(op.operands)), device)
     helpers = ir.Module.parse(_HELPERS)
     for helper in list(helpers.body.operations):
         module.body.append(helper)
@@ -130,11 +133,13 @@ def _pad_range(op: Any, offset_index: int, length_index: int) -> None:
     op.operands[length_index] = _whole_words(length)
 
 
-def _pad_argument(op: Any, function: Any, device: Any) -> None:
-    fences = [each for each in function.regions[0].blocks[0].arguments if str(each.type) == "!hal.fence"]
-    ready = fences[0] if fences else _make("util.null", "!hal.fence")
+def _pad_results(op: Any, fences: Iterable[Any], device: Any) -> None:
+    """The buffers that `op` gives are ready at the first fence among `fences`."""
+    ready = next((each for each in fences if str(each.type) == "!hal.fence"), None)
     name = ir.FlatSymbolRefAttr.get(device.attributes["sym_name"].value)
     loaded = _make("util.global.load", "!hal.device", **{"global": name})
-    given = _make(op.name, "!hal.buffer", *op.operands)
-    op.result.replace_all_uses_with(_call("padded", "!hal.buffer", given, loaded, ready))
-    op.erase()
+    ready = ready or _make("util.null", "!hal.fence")
+    for buffer in op.results:
+        padded = _call("padded", "!hal.buffer", buffer, loaded, ready)
+        padded.owner.move_after(op)
+        buffer.replace_all_uses_except(padded, padded.owner.operation)
