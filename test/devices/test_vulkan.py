@@ -40,6 +40,16 @@ def test_no_detections(gpu):
     assert_right_on(gpu, parse(DETECTIONS), feeds)
 
 
+@on_each_gpu
+def test_threads_wait_for_a_fused_cast(gpu):
+    model = parse("""main (float16[N,70] x, float16[70,37] w, int8[N,70] b)
+        => (float[N,37] y, float[N,37] z) {
+        wide_x = Cast<to=1>(x) wide_w = Cast<to=1>(w) y = MatMul(wide_x, wide_w)
+        wide_b = Cast<to=1>(b) z = MatMul(wide_b, wide_w)}""")
+    x, w = floats(3, 70), floats(70, 37).astype(np.float16)
+    assert_right_on(gpu, model, [{"x": x.astype(np.float16), "w": w, "b": (9 * x).astype(np.int8)}])
+
+
 def test_the_first_step_of_a_decoder():
     feeds = [
         {"past": floats(past, 4), "new": floats(new, 4)} for past, new in ((0, 3), (3, 1), (2, 0), (0, 0))

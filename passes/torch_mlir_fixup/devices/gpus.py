@@ -14,13 +14,17 @@ STALE_COPIES = "stale copies"
 SHORT_BINDINGS = "short bindings"
 # A kernel with numbers that the device lacks is wrong, or does not compile.
 MISSING_NUMBERS = "missing numbers"
+# The threads of a kernel share memory, and do not wait for each other.
+MISSING_BARRIERS = "missing barriers"
 # The remainder of the lowest integer has the wrong sign.
 WRONG_REMAINDER = "wrong remainder"
 # A kernel rounds the offset of a tensor down to a whole element.
 ALIGNED_TENSORS = "aligned tensors"
 
 _DEFECTS = {
-    "vulkan": frozenset({STALE_COPIES, SHORT_BINDINGS, MISSING_NUMBERS, WRONG_REMAINDER, ALIGNED_TENSORS})
+    "vulkan": frozenset(
+        {STALE_COPIES, SHORT_BINDINGS, MISSING_NUMBERS, MISSING_BARRIERS, WRONG_REMAINDER, ALIGNED_TENSORS}
+    )
 }
 
 

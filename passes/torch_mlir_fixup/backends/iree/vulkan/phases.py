@@ -10,10 +10,18 @@ from iree.compiler import ir
 
 from torch_mlir_fixup.backends.iree.flags import with_every_number
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
+from torch_mlir_fixup.backends.iree.vulkan.barriers import add_barriers
 from torch_mlir_fixup.backends.iree.vulkan.bindings import pad_bindings
 from torch_mlir_fixup.backends.iree.vulkan.narrowing import narrow
 from torch_mlir_fixup.backends.iree.vulkan.remainders import mend_remainders
-from torch_mlir_fixup.devices.gpus import MISSING_NUMBERS, SHORT_BINDINGS, STALE_COPIES, WRONG_REMAINDER, Gpu
+from torch_mlir_fixup.devices.gpus import (
+    MISSING_BARRIERS,
+    MISSING_NUMBERS,
+    SHORT_BINDINGS,
+    STALE_COPIES,
+    WRONG_REMAINDER,
+    Gpu,
+)
 
 # Each call then records its own commands, which name their buffers.
 _DIRECT_COMMANDS = "--iree-hal-indirect-command-buffers=false"
@@ -40,6 +48,8 @@ def lower_to_hal(source: Path, flags: Sequence[str], gpu: Gpu) -> list[str | Pat
 
 def _mend_kernels(module: Any, gpu: Gpu) -> None:
     for kernel in _kernels(module.operation):
+        if MISSING_BARRIERS in gpu.defects:
+            add_barriers(kernel)
         if WRONG_REMAINDER in gpu.defects:
             mend_remainders(kernel)
         if MISSING_NUMBERS in gpu.defects:
