@@ -1,6 +1,7 @@
 """A spread of the cases, and the products that have kernels of ours, on each device."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,9 +13,10 @@ from support.running import floats, parse
 
 SPREAD = """backend_reflect_pad concat_paste empty_guard_other_rank if_inside_loop
     loop_carried_grows_from_empty
-    loop_early_exit loop_scan_output merged_decoder_empty_dummy nms_dynamic roialign_avg scan_dynamic_length
+    loop_early_exit loop_scan_output merged_decoder_empty_dummy scan_dynamic_length
+    nms_score_threshold roialign_avg
     squeeze_decided_by_lstm squeeze_live_then_broadcast squeeze_live_then_reshape"""
-PATHS = {path.stem: path for path in CASES}
+PATHS = {path.stem: path for path in (*CASES, *Path(__file__).with_name("cases").glob("*.json"))}
 
 on_each_device = pytest.mark.parametrize("machine", [VULKAN, ARM, AVX2], ids=["vulkan", "arm", "avx2"])
 
