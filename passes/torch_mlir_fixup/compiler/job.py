@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch_mlir_fixup import targets
 from torch_mlir_fixup.compiler import steps
+from torch_mlir_fixup.compiler.blaming import build_or_blame
 from torch_mlir_fixup.compiler.compiled import Compiled
 from torch_mlir_fixup.compiler.scratch import Scratch
 from torch_mlir_fixup.compiler.steps import Draft, Job
@@ -35,7 +36,7 @@ def run_job(given: Given, options: CompileOptions, listener: Listener) -> Compil
     with scratch.closed_on_failure():
         job = _job_of(given, options, listener, scratch.path)
         listener.will_read(data_files := _data_files(job.source))
-        draft = _build_and_check(job) if options.wants_check else steps.build(job)
+        draft = _build_and_check(job) if options.wants_check else build_or_blame(job)
     driver = job.target.gpu.driver if job.target.gpu else ""
     return Compiled(draft.report, options.format, draft.result, scratch, data_files, driver)
 
@@ -108,7 +109,7 @@ def _build_and_check(job: Job) -> Draft:
     checker = Checker(job.options, job.source, job.listener, job.folder)
     require_that_it_runs_here(job.options)
     checker.find_inputs(reference := _reference(job))
-    draft = steps.build(job)
+    draft = build_or_blame(job)
     checker.compare(reference, _runnable(draft), partial(_build_part, job))
     return draft
 

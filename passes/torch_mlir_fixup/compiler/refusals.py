@@ -17,6 +17,12 @@ def _tensor_inputs(program: Program) -> list[tuple[str, TensorType]]:
     return [(arg.name, arg.type) for arg in arguments if isinstance(arg.type, TensorType)]
 
 
+_AROUND_A_NODE = (
+    "write that node in other ops, in a file for --load; "
+    "or open the ONNX model in torch_mlir_fixup.runtime.InferenceSession, which leaves it to onnxruntime"
+)
+
+
 def unranked_inputs(program: Program) -> list[str]:
     unranked = [name for name, type in _tensor_inputs(program) if type.shape is None]
     return [
@@ -44,20 +50,25 @@ def _nodes_of(entry: Unsupported, program: Program) -> list[Node]:
 
 
 def of_a_failure(failure: NativeFailure, program: Program, report: Report) -> FixupError:
-    """A tool that blames no node has crashed. That is no refusal, and no session falls back from it."""
+    """A failure without a node is no refusal, and no session falls back from it, until one is found."""
     if report.unsupported:
         return of_unsupported_ops(program, report, failure)
     if unranked := unranked_inputs(program):
         return Refusal("\n  ".join([*unranked, str(failure)]))
     if failure.node and not isinstance(failure, RejectedKernel):
-        return _NativeRefusal(failure)
+        return of_a_node(failure, failure.node)
     return failure
 
 
+def of_a_node(failure: NativeFailure, node: str, label: str = "") -> Refusal:
+    """`label` names the node where the failure does not."""
+    return _NativeRefusal(failure, node, f"cannot compile {label}: {failure}" if label else str(failure))
+
+
 class _NativeRefusal(NativeFailure, Refusal):
-    def __init__(self, failure: NativeFailure) -> None:
-        Refusal.__init__(self, str(failure), nodes={failure.node: str(failure)})
-        self.reason, self.node, self.place = failure.reason, failure.node, failure.place
+    def __init__(self, failure: NativeFailure, node: str, problem: str) -> None:
+        Refusal.__init__(self, f"{problem}\n  way out: {_AROUND_A_NODE}", nodes={node: problem})
+        self.reason, self.node, self.place = failure.reason, node, failure.place
 
 
 def of_a_kernel(rejected: RejectedKernel, program: Program) -> Refusal:
@@ -68,5 +79,5 @@ def of_a_kernel(rejected: RejectedKernel, program: Program) -> Refusal:
         if type.shape and not type.is_static
     ]
     fix = f"fix the dynamic sizes with {' '.join(open_sizes[:4])}, or " if open_sizes else ""
-    message = f"{rejected}\n  way out: {fix}write that node in other ops, in a file for --load"
+    message = f"{rejected}\n  way out: {fix}{_AROUND_A_NODE}"
     return Refusal(message, nodes={rejected.node: str(rejected)})
