@@ -2,29 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from torch_mlir_fixup.build.arrays import pad
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.ir.graph import Node
 
 _KEEP_THE_BUFFER = ("onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Flatten")
 
 
 def has_gaps(x: Tensor) -> bool:
     """Whether IREE reads it in place from a larger tensor, of which it skips columns or rows."""
-    source = x.value.producer
-    if source is None or x.value in current().around.constants:
-        return False
-    if source.kind in _KEEP_THE_BUFFER:
-        return has_gaps(Tensor(source.operand(0)))
-    if source.kind not in ("onnx.Gather", "onnx.Slice", "onnx.Split"):
-        return False
-    whole = Tensor(source.operand(0))
-    if source.kind == "onnx.Gather":
-        is_one_slice = all(dim == 1 for dim in Tensor(source.operand(1)).dims)
-        return is_one_slice and (source.attrs.get("axis", 0) % whole.rank > 0 or has_gaps(whole))
-    steps = source.optional_operand(4)
-    takes_steps = steps is not None and set(steps.tensor.integers or ()) != {1}
-    return takes_steps or x.dims[1:] != whole.dims[1:] or has_gaps(whole)
+    return any(_leaves_gaps(cut, part) for cut, part in _cuts(x))
+
+
+def takes_steps(x: Tensor) -> bool:
+    """Whether some of its gaps come from the steps of a Slice."""
+    return any(_has_steps(cut) for cut, _ in _cuts(x))
+
+
+def _cuts(x: Tensor) -> Iterator[tuple[Node, Tensor]]:
+    """The ops that lead from a buffer to this view of it, the last first, each with its result."""
+    while (source := x.value.producer) and x.value not in current().around.constants:
+        is_one_slice = source.kind == "onnx.Gather" and all(d == 1 for d in Tensor(source.operand(1)).dims)
+        if is_one_slice or source.kind in ("onnx.Slice", "onnx.Split"):
+            yield source, x
+        elif source.kind not in _KEEP_THE_BUFFER:
+            return
+        x = Tensor(source.operand(0))
+
+
+def _leaves_gaps(cut: Node, part: Tensor) -> bool:
+    whole = Tensor(cut.operand(0))
+    if cut.kind == "onnx.Gather":
+        return bool(cut.attrs.get("axis", 0) % whole.rank)
+    return _has_steps(cut) or part.dims[1:] != whole.dims[1:]
+
+
+def _has_steps(cut: Node) -> bool:
+    steps = cut.optional_operand(4)
+    return steps is not None and set(steps.tensor.integers or ()) != {1}
 
 
 def stored(x: Tensor) -> Tensor:

@@ -162,4 +162,6 @@ ROWS = [
         declines="vector of float32",
     ),
     Row("zip-map", ml("ZipMap", classlabels_int64s=[1, 2]), declines="must have 2 features"),
+    Row("scaler", ml("Scaler", "float[N,3,M] x", offset=[1.0, 2.0, 3.0], scale=[0.5, 2.0, -1.0])),
+    Row("imputer", ml("Imputer", "int64[N,M,2] x", imputed_value_int64s=[4, 5, 6, 7, 8])),
 ]

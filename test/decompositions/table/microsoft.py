@@ -150,4 +150,12 @@ ROWS = [
         ),
         runs=DECODING,
     ),
+    Row(
+        "fused-gemm",
+        one(
+            'com.microsoft.FusedGemm <activation = "ScaledTanh", '
+            "activation_alpha = 0.5, activation_beta = 2.0>",
+            "float[N,3] a, float[3,4] b",
+        ),
+    ),
 ]

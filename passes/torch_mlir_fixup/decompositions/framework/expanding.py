@@ -47,6 +47,8 @@ def expand(decomposition: Decomposition, node: Node, opset: int, around: Surroun
     except (DeclinedError, Refusal):
         raise
     except Exception as error:
+        if decomposition.is_built_in and isinstance(error, RecursionError):
+            raise DeclinedError("its operands end a chain of ops that is too long to follow") from None
         if not decomposition.is_built_in:
             raise error_in_file(decomposition.function, error, f"while decomposing {node.label}") from None
         if isinstance(error, Invalid | InvalidOp) or (

@@ -15,7 +15,7 @@ from torch_mlir_fixup.ir.applied import DECOMPOSE, has_run, mark
 from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Block, Node, Value
-from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH
+from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH, MAX_KERNEL_RANK
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 
@@ -117,6 +117,7 @@ class _Decomposer:
             if is_final and decomposition.is_built_in:
                 continue
             try:
+                _require_few_axes(node, decomposition)
                 expansion = expand(decomposition, node, self._opset, self._around)
                 self._require_used_results(node, decomposition, expansion)
             except DeclinedError as declined:
@@ -158,6 +159,15 @@ class _Decomposer:
             new.name = new.name or old.name
             self._around.replaced[new] = node
         return [replaced.get(old, old) for old in node.results]
+
+
+def _require_few_axes(node: Node, decomposition: Decomposition) -> None:
+    """A kernel of ours is told several numbers for each axis, and IREE's runtime passes on only 32."""
+    tensors = [value.tensor for value in (*node.operands, *node.results) if value]
+    if decomposition.is_for_speed and any(
+        len(tensor.shape or ()) > MAX_KERNEL_RANK and tensor.static_shape is None for tensor in tensors
+    ):
+        raise DeclinedError("it has too many axes for a kernel")
 
 
 def _mark_as_final(replacement: Block, replaced: Node) -> None:

@@ -21,6 +21,14 @@ _AFTER_A_CONV = {
     "HardSigmoid": ("alpha", "beta"),
     "Clip": ("min", "max"),
 }
+# Those of FusedGemm. onnxruntime needs each parameter, and overlooks any other.
+_AFTER_A_GEMM = {
+    **dict.fromkeys(("Relu", "Tanh", "Sigmoid", "Softplus", "Softsign"), ()),
+    **dict.fromkeys(("Celu", "Elu", "LeakyRelu", "ThresholdedRelu"), ("alpha",)),
+    **dict.fromkeys(("HardSigmoid", "ScaledTanh", "ParametricSoftplus"), ("alpha", "beta")),
+    "Selu": ("alpha", "gamma"),
+}
+_SCALED = {"ScaledTanh": "Tanh", "ParametricSoftplus": "Softplus"}
 
 
 def _with_bias(x: Tensor, bias: Tensor | None) -> Tensor:
@@ -93,4 +101,11 @@ def fused_gemm(a: Tensor, b: Tensor, c: Tensor | None, *, activation: str = "", 
     keys = [f"activation_{name}" for name in ("alpha", "beta", "gamma")]
     given = {key.removeprefix("activation_"): attrs.pop(key) for key in keys if key in attrs}
     result = op.Gemm(a, b, c, **attrs)
-    return emit(activation, result, **given)[0] if activation else result
+    if not activation:
+        return result
+    require(activation in _AFTER_A_GEMM, f"its activation is {activation}")
+    names = _AFTER_A_GEMM[activation]
+    require(given.keys() >= set(names), f"its parameters do not fit {activation}")
+    if activation in _SCALED:
+        return emit(_SCALED[activation], result * given["beta"])[0] * float(given["alpha"])
+    return emit(activation, result, **{name: given[name] for name in names})[0]

@@ -47,11 +47,15 @@ def scaler(x: Tensor, *, offset: Floats, scale: Floats) -> Tensor:
     require_type(x, *NUMBERS)
     require(len(offset) == len(scale) > 0, "it needs as many offsets as scales")
     require(x.rank > 0, "its input must have an axis")
-    if len(scale) > 1:
-        require(x.rank <= 2, "its input must be a vector or a matrix")
-        x = with_features(x, len(scale))
+    rows = with_features(_in_rows(x), len(scale)) if len(scale) > 1 else x
     dtype = "f64" if x.dtype == "f64" else "f32"
-    return ((x.to(dtype) - floats(offset).to(dtype)) * floats(scale).to(dtype)).to("f32")
+    result = ((rows.to(dtype) - floats(offset).to(dtype)) * floats(scale).to(dtype)).to("f32")
+    return result.reshape(*x.shape) if result.rank != x.rank else result
+
+
+def _in_rows(x: Tensor) -> Tensor:
+    """Of more than two axes, onnxruntime takes the second for the number of features, and cycles them."""
+    return x if x.rank <= 2 else x.reshape(product([x.size(0), *x.shape[2:]]), x.size(1))
 
 
 @decomposes("ai.onnx.ml.Normalizer", because=LACKING)
@@ -87,16 +91,17 @@ def imputer(
     require(not (imputed_value_floats and imputed_value_int64s), "it has imputed values of two types")
     count = len(imputed_value_int64s if x.is_integer else imputed_value_floats)
     require(count > 0, "it has no imputed values of its input's type")
+    rows = _in_rows(x) if count > 1 else x
     if x.is_integer:
-        fillers, is_missing = integers(imputed_value_int64s), x == replaced_value_int64
+        fillers, is_missing = integers(imputed_value_int64s), rows == replaced_value_int64
     else:
         fillers = floats(imputed_value_floats)
-        is_missing = op.IsNaN(x) if math.isnan(replaced_value_float) else x == replaced_value_float
+        is_missing = op.IsNaN(rows) if math.isnan(replaced_value_float) else rows == replaced_value_float
     if count > 1:
-        require(x.rank <= 2, "its input must be a vector or a matrix")
         # With another number of features, onnxruntime takes the first value for all of them.
-        fillers = fillers.take(arange(x.size(-1)) * where(x.size(-1) == count, 1, 0), 0)
-    return op.Where(is_missing, fillers, x)
+        fillers = fillers.take(arange(rows.size(-1)) * where(rows.size(-1) == count, 1, 0), 0)
+    result = op.Where(is_missing, fillers, rows)
+    return result.reshape(*x.shape) if result.rank != x.rank else result
 
 
 @decomposes("ai.onnx.ml.FeatureVectorizer", because=LACKING)

@@ -118,7 +118,9 @@ class _Rewriter:
                 nodes.append(node)
             else:
                 [old] = node.results
-                self._replaced[old] = build.cast(new, old.type)
+                new = build.cast(new, old.type)
+                # A Reshape that changes nothing gives its operand, which may itself have been replaced.
+                self._replaced[old] = self._replaced.get(new, new)
             self._integers.learn(node.results)
         block.nodes[:] = self._entry_nodes + nodes
 
