@@ -17,7 +17,7 @@ _TENSOR_DIALECTS = ("tosa", "stablehlo")
 _REWRITES = {"require-elements", "repeated-conditions", "computed-fills", "picked-sizes", "fewer-waits"}
 # Where we run IREE for a CPU, its flags and our kernels do their work at less cost.
 _FOR_STOCK_IREE = frozenset({"version-broadcasts", "split-launches", "fence-joins"})
-_FOR_IREE = _FOR_STOCK_IREE | _REWRITES | {"name-iree-flags"}
+_FOR_IREE = _FOR_STOCK_IREE | _REWRITES | {"name-iree-flags", "round-products"}
 
 
 @dataclass(frozen=True)

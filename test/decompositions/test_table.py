@@ -34,6 +34,8 @@ FOR_CORRECTNESS = [each for each in members(sets.ALL) if not each.is_guard and n
 TESTED_ELSEWHERE = {"nearest-upsample", "zip-map"}
 # No row shows these defects. e2e/test_hidden_defects.py does.
 NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division"}
+# These are only for a module of ours, where e2e/test_exact_values.py has their values.
+NO_SMALL_REPRODUCER |= {"subnormal-log", "subnormal-exp", "subnormal-half"}
 
 
 def rows(wanted, quick_ones=None):

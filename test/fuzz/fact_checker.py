@@ -39,11 +39,16 @@ def _split(x, size=1, axis=0):
 _SEQUENCE_OPS = {
     "SequenceEmpty": list,
     "SequenceConstruct": lambda *items: list(items),
-    "SequenceInsert": lambda items, item: [*items, item],
+    "SequenceInsert": lambda items, item, at=None: (
+        [*items, item] if at is None else [*items[:at], item, *items[at:]]
+    ),
+    "SequenceErase": lambda items, at=-1: [*items[:at], *items[at:][1:]],
     "SequenceAt": lambda items, position: items[position],
     "SequenceLength": lambda items: np.array(len(items)),
     "SplitToSequence": _split,
-    "ConcatFromSequence": lambda items, axis, new_axis: (_stack if new_axis else np.concatenate)(items, axis),
+    "ConcatFromSequence": lambda items, axis, new_axis=0: (_stack if new_axis else np.concatenate)(
+        items, axis
+    ),
 }
 
 
@@ -132,6 +137,8 @@ class FactChecker:
             return self.block(branch(node, taken), [], known)
         if op in ("Loop", "Scan"):
             return (self._loop if op == "Loop" else self._scan)(node, operands, known)
+        if op == "SequenceMap":
+            return [[self.block(node.blocks[0], [item], dict(known))[0] for item in operands[0]]]
         if op in ("Constant", "Identity"):
             return operands or [node.attrs["value"].small_array()]
         if op in _SEQUENCE_OPS:

@@ -83,8 +83,11 @@ def cases(draw, depth=3):
     _check_softmax_axes(oracle.graph)
     for declared, sizes in zip(model.graph.input, shapes.values()):
         declared.CopyFrom(info(declared.name, FLOAT, sizes))
+    is_stale = draw(st.booleans())
     for declared, x in zip(model.graph.output, outputs):
-        declared.CopyFrom(info(declared.name, FLOAT, [None] * min(x.ranks)))
+        # An exporter writes the sizes that it has traced.
+        sizes = [g.pick(1, 2, 3) if is_stale else None for _ in range(min(x.ranks))]
+        declared.CopyFrom(info(declared.name, FLOAT, sizes))
     if draw(st.booleans()):
         _annotate_falsely(model.graph, draw)
     return Case(model, oracle, [_feed(shapes, seed) for seed in range(8)])

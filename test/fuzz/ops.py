@@ -87,7 +87,9 @@ def indexing(g):
 
 
 def from_sizes(g):
-    kind, x = g.pick("range", "shape", "zeros", "expand"), g.tensor()
+    kind, x = g.pick("range", "shape", "zeros", "expand", "noise", "noise"), g.tensor()
+    if kind == "noise":
+        return noise(g)
     if kind == "shape":
         return [of_rank(g.op("Cast", g.op("Shape", x), to=FLOAT), 1)]
     if kind == "zeros":
@@ -96,6 +98,22 @@ def from_sizes(g):
     if kind == "range":
         return [of_rank(g.op("Cast", g.op("Range", 0, count, 1), to=FLOAT), 1)]
     return [Tensor(g.op("Expand", x, g.vector(count)), frozenset(max(rank, 1) for rank in x.ranks))]
+
+
+def noise(g):
+    """No two runtimes draw alike, so the result tells only that each draw lies in its range."""
+    x, kind = g.tensor(), g.pick("uniform", "normal", "bernoulli", "shaped")
+    attrs = g.pick({}, {"seed": 7.0})
+    if kind == "uniform":
+        drawn = g.op("RandomUniformLike", x, low=2.25, high=2.75, **attrs)
+    elif kind == "normal":
+        drawn = g.op("RandomNormalLike", x, mean=2.5, scale=0.01, **attrs)
+    elif kind == "bernoulli":
+        drawn = g.op("Mul", g.op("Bernoulli", g.op("Sigmoid", x), **attrs), 0.5)
+    else:
+        drawn = g.op("RandomUniform", shape=[1], high=0.5, **attrs)
+        return [Tensor(g.op("Add", x, g.op("Floor", drawn)), frozenset(max(rank, 1) for rank in x.ranks))]
+    return [x.shifted(g.op("Add", x, g.op("Floor", drawn)))]
 
 
 def _if(g, condition, then_values, else_values, declare=info):
@@ -217,7 +235,9 @@ def _sequence_info(name):
 
 
 def containers(g):
-    kind = g.pick("loop", "if", "split")
+    kind = g.pick("loop", "if", "split", "edit", "map")
+    if kind in ("edit", "map"):
+        return _edited_sequence(g, kind)
     if kind == "split":
         x, axis = g.with_axis()
         sequence = g.op("SplitToSequence", x, *g.pick([], [2]), axis=axis)
@@ -241,3 +261,17 @@ def containers(g):
     g.integers.append(g.op("SequenceLength", sequence))
     stacked = g.pick(0, 0, 1)
     return [of_rank(g.op("ConcatFromSequence", sequence, axis=0, new_axis=stacked), 1 + stacked)]
+
+
+def _edited_sequence(g, kind):
+    sequence = g.op("SequenceConstruct", *(g.op("Reshape", g.tensor(), [-1]) for _ in range(g.pick(2, 1, 3))))
+    if kind == "map":
+        body, item = g.inner(), g.fresh()
+        body.tensors.append(of_rank(item, 1))
+        grow(body, 1)
+        graph = body.finish([info(item)], [(body.op("Reshape", body.tensor(), [-1]), info)])
+        sequence = g.op("SequenceMap", sequence, body=graph)
+    else:
+        sequence = g.op("SequenceInsert", sequence, g.op("Reshape", g.tensor(), [-1]), g.pick(0, 1, -1))
+        sequence = g.op("SequenceErase", sequence, *g.pick([], [0], [-2]))
+    return [of_rank(g.op("ConcatFromSequence", sequence, axis=0), 1)]

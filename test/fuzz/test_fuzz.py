@@ -26,7 +26,7 @@ def run(check, strategy, examples, **options):
 
 def test_repaired_models_equal_their_originals():
     tally = run(check_onnx_route, cases(), 120)
-    assert all(tally[action] for action in ("sunk", "kept", "pruned by shape", "pruned by must-fail"))
+    assert all(tally[action] for action in ("sunk", "kept", "pruned by shape", "pruned by must-fail")), tally
 
 
 def test_they_do_in_iree():

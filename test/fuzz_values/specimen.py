@@ -55,6 +55,7 @@ class Specimen:
         return [info.type.tensor_type.shape.dim for info in self.model.graph.output]
 
     def _declare_outputs(self, arrays):
+        """With the sizes of the first run, as an exporter that traces does. They are stale in other runs."""
         for info, array in zip(self.model.graph.output, arrays):
             dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
-            info.CopyFrom(helper.make_tensor_value_info(info.name, dtype, [None] * array.ndim))
+            info.CopyFrom(helper.make_tensor_value_info(info.name, dtype, array.shape))

@@ -32,7 +32,7 @@ def _set(folder: str, files: str, scope: str = "", comes_last: bool = False) -> 
 
 _FOR_IREE = "not for TOSA and StableHLO"
 
-GUARDS = _set("guards", "sizes operands arguments data")
+GUARDS = _set("guards", "padding sizes operands arguments data")
 
 _FOR_A_CPU = "only in a `.vmfb` for a CPU"
 
@@ -54,8 +54,8 @@ IREE_FIRST = _set(
 
 STANDARD = _set(
     "standard",
-    """activations constant_choice convolutions determinant dynamic_broadcast dynamic_squeeze features fourier
-    function_bodies hyperbolic indicators mel_filters narrow_casts
+    """activations attention constant_choice convolutions determinant dynamic_broadcast dynamic_squeeze
+    features fourier function_bodies hyperbolic indicators mel_filters narrow_casts
     integers normalization padding pools products quantization randomness ranges rearranging recurrent
     reductions regions resize run_time_axes sampling scatters selection non_max_suppression vector_lengths""",
 )
@@ -66,7 +66,7 @@ MACHINE_LEARNING = _set("foreign.ml", ml.FILES)
 
 IREE_LAST = _set(
     "iree_defects",
-    """trigonometry float64 powers remainders long_sums
+    """trigonometry float64 powers remainders long_sums subnormals returned_constants
     negated_slice concatenation buffers reflect_pad running_sums top_k strided_conv views small_sizes""",
     _FOR_IREE,
 )

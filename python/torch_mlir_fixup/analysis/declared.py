@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from torch_mlir_fixup.facts.dims import bounds
 from torch_mlir_fixup.ir.graph import Function, Node, Value
-from torch_mlir_fixup.ir.types import TensorType
+from torch_mlir_fixup.ir.types import TensorType, Type
 
 # The sizes of their results follow from the contents of an operand that is meant to give sizes. An op that
 # counts hits, such as NonZero, is not among them: a size declared for it is that of the exporter's example.
 _SIZED_BY_CONTENTS = """Reshape Expand Slice Pad Tile ConstantOfShape Range Resize TopK Split OneHot Col2Im
-    CenterCropPad MaxUnpool AffineGrid STFT DFT HannWindow HammingWindow BlackmanWindow MelWeightMatrix"""
+    CenterCropPad MaxUnpool AffineGrid STFT DFT HannWindow HammingWindow BlackmanWindow MelWeightMatrix
+    Squeeze Unsqueeze ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
+    ReduceSum ReduceSumSquare"""
 _OPS = {f"onnx.{op}" for op in _SIZED_BY_CONTENTS.split()}
+
+
+def believable(node: Node, written: Type) -> Type:
+    """Of the written type of a result whose rank nothing else tells. Sizes that vary may be stale."""
+    if node.kind not in _OPS or not isinstance(written, TensorType) or written.shape is None:
+        return written
+    return TensorType(written.dtype, (None,) * len(written.shape), written.mutable)
 
 
 def declared_sizes(function: Function) -> dict[Value, tuple[int, ...]]:

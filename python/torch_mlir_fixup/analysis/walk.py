@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from torch_mlir_fixup.analysis.declared import believable
 from torch_mlir_fixup.analysis.findings import CONSTANT, MUST_FAIL, PATH, SHAPE, Findings, Fork, Verdict
 from torch_mlir_fixup.analysis.lookahead import Lookahead, may_part_ranks, ranks_differ
 from torch_mlir_fixup.analysis.loops import LoopAnalysis
@@ -175,7 +176,7 @@ class Walker:
             if not _is_unranked(fact := facts[index]):
                 continue
             if (operands_known or self._straight or fact is UNKNOWN) and self._has_hint(value):
-                facts[index] = fact_of(value.type)
+                facts[index] = fact_of(believable(node, value.type))
                 if not scope.depth and value not in self.findings.doubtful:
                     self.findings.doubtful.add(value)
                     self.findings.believed.append(node)

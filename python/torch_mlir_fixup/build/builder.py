@@ -134,7 +134,7 @@ class Builder:
                 for arg, value in ((loop.trip_arg, trip), (loop.condition_arg, True))
                 if arg
             ]
-            yields = inline_copy(loop.body, controls + carried, self.nodes)[1:]
+            yields = inline_copy(loop.body, controls + carried, self.nodes, trip)[1:]
             carried = yields[: loop.count]
             rows.append([self.onnx("Unsqueeze", item, [0]) for item in yields[loop.count :]])
         return carried + [self.onnx("Concat", *column, axis=0) for column in zip(*rows)]

@@ -10,6 +10,8 @@ import numpy as np
 from torch_mlir_fixup.build.tensors import Tensor, op, tensor
 
 _LARGEST_HALF_EXPONENT = 600
+# To add 1 changes no float32 or float64 above this.
+SWALLOWS_ONE = 2.0**100
 
 
 def polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
@@ -18,6 +20,11 @@ def polynomial(x: Tensor, coefficients: Sequence[float]) -> Tensor:
     for coefficient in reversed(coefficients[:-2]):
         result = result * x + coefficient
     return result
+
+
+def unfused(product: Tensor) -> Tensor:
+    """The same product, which is rounded before a sum takes it. A compiler would fuse the two."""
+    return op.Where(product > SWALLOWS_ONE, product + 1, product)
 
 
 def bounded(x: Tensor, limit: float) -> Tensor:

@@ -109,8 +109,6 @@ def _dropout_with_typed_mask(node: Node, build: Builder) -> list[Value] | None:
 
 def _resize_without_empty_operands(node: Node, build: Builder) -> None:
     mode = node.attrs.get("coordinate_transformation_mode")
-    if mode == "tf_half_pixel_for_nn":
-        raise FixupError(f"{node.label} uses {mode}, which opset 13 removed and torch-mlir cannot lower")
     if mode != "tf_crop_and_resize" and len(node.operands) > 2:
         node.operands[1] = None
     if node.optional_operand(3):

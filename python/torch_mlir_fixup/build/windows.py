@@ -66,9 +66,9 @@ def windows_of(
         after: Size = 0
         if auto_pad.startswith("SAME"):
             # onnxruntime pads a pool as if it had no dilation.
-            total = (ceil_div(size, stride) - 1) * stride + (taps if is_pool else span) - size
-            least = -1 if is_pool and auto_pad == "SAME_UPPER" else -2
-            if span - stride < least:
+            covered = taps if is_pool else span
+            total, least = same_padding(size, covered, stride), least_unshifted(auto_pad, is_pool)
+            if covered - stride < least:
                 _require_unshifted(total, least)
             total = maximum(total, 0)
             before = (total + (auto_pad == "SAME_LOWER") * 1) // 2
@@ -91,8 +91,32 @@ def windows_of(
     return windows
 
 
+def same_padding(size: Size, span: int, stride: int) -> Size:
+    """On both sides together. A wide stride can make it negative."""
+    return (ceil_div(size, stride) - 1) * stride + span - size
+
+
+def least_unshifted(auto_pad: str, is_pool: bool) -> int:
+    """Below this SAME padding, onnxruntime starts its first window inside the input."""
+    return -1 - (auto_pad == "SAME_LOWER") - (not is_pool)
+
+
+def without_skipped_ends(
+    x: Tensor, spans: Sequence[int], strides: Sequence[int], auto_pad: str, is_pool: bool
+) -> Tensor:
+    """`x` less what negative SAME padding leaves out, so that the first window starts at its start."""
+    least = least_unshifted(auto_pad, is_pool)
+    for axis, (span, stride) in enumerate(zip(spans, strides), 2):
+        if auto_pad.startswith("SAME") and span - stride < least:
+            size = x.size(axis)
+            skipped = where(size > 0, maximum(-same_padding(size, span, stride), 0), 0)
+            first = maximum(skipped + least + 1, 0) // 2
+            x = x.cut(axis, first, first + size - skipped)
+    return x
+
+
 def _require_unshifted(padding: Size, least: int) -> None:
-    """A wide stride makes SAME padding negative, and onnxruntime then shifts its windows."""
+    """A guard has cut most inputs with `without_skipped_ends`."""
     if isinstance(padding, int) and padding < least:
         refuse("its stride skips so much that onnxruntime shifts its windows", "give it explicit pads")
     require(padding >= least, "its stride skips so much that onnxruntime would shift its windows")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 
@@ -62,10 +63,18 @@ def clone_nodes(nodes: Iterable[Node], mapping: dict[Value, Value]) -> list[Node
     return result
 
 
-def inline_copy(block: Block, args: Iterable[Value], into: list[Node]) -> list[Value]:
-    """Append a copy of the block's nodes, and return what it yields for these arguments."""
+def inline_copy(block: Block, args: Iterable[Value], into: list[Node], serial: int = 0) -> list[Value]:
+    """Append a copy of the block's nodes, and return what it yields for these arguments.
+
+    Copies that stand for several runs of the block need their own `serial`, or their seeded ops draw alike.
+    """
     mapping = dict(zip(block.args, args))
-    into += clone_nodes(block.nodes, mapping)
+    copy = Block(nodes=clone_nodes(block.nodes, mapping))
+    for node in copy.walk() if serial else ():
+        if node.is_onnx and not node.domain and (seed := node.attrs.get("seed")) is not None:
+            # A float32 holds 24 bits.
+            node.attrs["seed"] = type(seed)(zlib.crc32(f"{seed} {serial}".encode()) % 2**24)
+    into += copy.nodes
     return [mapping.get(value, value) for value in block.outputs]
 
 

@@ -27,6 +27,9 @@ _TOTAL_ON_FLOATS = {"div", "pow", "to"}
 PRODUCTS = {"mm", "bmm", "matmul", "convolution"}
 _RANDOM = ("rand", "bernoulli", "multinomial", "dropout", "uniform", "normal", "exponential", "rrelu")
 
+# On the draw that the ops with a seed take their numbers from.
+FOR_SEEDS = ".fixup.for_seeds"
+
 
 def aten_name(node: Node) -> str:
     """`add_` for `torch.aten.add_.Tensor`, also where torch-mlir does not know the op."""

@@ -1,5 +1,7 @@
 from math import inf, nan
 
+import numpy as np
+
 from decompositions.row import Row, graph, one
 
 EDGES = [nan, inf, -inf, 0, -0.0, 1, -1, 0.5, -2.5, 3, 1e-20, 89.2, -3000, 3e9, -1e25, 3e38]
@@ -23,6 +25,9 @@ def each(ops, type):
 def on_edges(name, ops, type, upstream=None):
     return Row(name, each(ops, type), upstream, runs=[{"x": EDGES}, {"N": 1}, {"N": 0}], tolerance=1e-15)
 
+
+QUERIES_AND_KEYS = "float[1,2,2,8] q, float[1,2,3,8] k, float[1,2,3,8] v"
+LOWEST = np.finfo(np.float32).min
 
 ROWS = [
     on_edges("hyperbolic", "Sinh Cosh Asinh Acosh Atanh", "float", "wrong"),
@@ -119,4 +124,29 @@ ROWS = [
     Row(
         "empty-tile", one("Tile", "float[N] x, two", constants="int64[1] two = {2}"), declines="has elements"
     ),
+    Row("eye-like", one("EyeLike <k = -6>", "float[4,2] x"), "rejected"),
+    Row(
+        "hidden-keys",
+        one("Attention", f"{QUERIES_AND_KEYS}, float[2,3] mask"),
+        "wrong",
+        opset=23,
+        runs=[{"mask": [[LOWEST] * 3, [0, 0, LOWEST]]}],
+    ),
+    Row(
+        "hidden-keys",
+        f"""({QUERIES_AND_KEYS}, float[2,3] mask) => (y, scores) {{
+        y, "", "", scores = Attention <is_causal = 1, qk_matmul_output_mode = 2> (q, k, v, mask)}}""",
+        opset=23,
+        runs=[{"mask": [[0, -np.inf, 0], [-np.inf, LOWEST, 0]]}],
+    ),
+    Row("hidden-keys", one("Attention", QUERIES_AND_KEYS), opset=23, declines="neither takes nor shows"),
+    Row("subnormal-log", one("Log", "float[5] x"), runs=[{"x": [0, 1e-45, 1e-39, -1e-39, 2]}]),
+    Row("subnormal-log", one("Log", "float[N] x"), declines="flushes"),
+    Row("subnormal-exp", one("Exp", "float[N] x")),
+    Row("subnormal-exp", one("Exp", "float[N] x"), declines="flushes"),
+    Row("subnormal-half", one("Cast <to = 10>", "float[N] x")),
+    Row("subnormal-half", one("Cast <to = 10>", "float[N] x"), declines="has an instruction"),
+    Row("returned-constant", "(float x) => (y) {y = Constant <value = uint8[2] {1, 255}> ()}", "rejected"),
+    Row("returned-constant", "(float x) => (y) {y = Constant <value = uint16[0] {}> ()}"),
+    Row("returned-constant", one("Add", "uint8[2] x, uint8[2] K"), declines="no output"),
 ]

@@ -113,4 +113,14 @@ ROWS = [
         "rejected",
         opset=19,
     ),
+    Row(
+        "resize",
+        one(
+            'Resize <coordinate_transformation_mode = "tf_half_pixel_for_nn", nearest_mode = "floor">',
+            f"{IMAGE}, roi, scales",
+            constants="float[0] roi = {}, float[4] scales = {1, 1, 1.5, 0.7}",
+        ),
+        opset=11,
+        runs=SIZES,
+    ),
 ]

@@ -24,3 +24,16 @@ func.func @moves(%arg0: !torch.vtensor<[2,3],f16>) -> !torch.vtensor<[3,2],f16> 
   %0 = torch.operator "onnx.Transpose"(%arg0) : (!torch.vtensor<[2,3],f16>) -> !torch.vtensor<[3,2],f16>
   return %0 : !torch.vtensor<[3,2],f16>
 }
+
+// -----
+
+// The model's own Cast rounds only for an op that onnxruntime computes in float16.
+// CHECK-LABEL: func.func @cast_input
+// CHECK: "onnx.Sqrt"(%arg0)
+// CHECK-NOT: "onnx.Round"(%arg0)
+func.func @cast_input(%arg0: !torch.vtensor<[4],f32>) -> (!torch.vtensor<[4],f16>, !torch.vtensor<[4],f16>) attributes {torch.onnx_meta.opset_version = 17 : si64} {
+  %0 = torch.operator "onnx.Cast"(%arg0) {torch.onnx.to = 10 : si64} : (!torch.vtensor<[4],f32>) -> !torch.vtensor<[4],f16>
+  %1 = torch.operator "onnx.Sqrt"(%0) : (!torch.vtensor<[4],f16>) -> !torch.vtensor<[4],f16>
+  %2 = torch.operator "onnx.Round"(%0) : (!torch.vtensor<[4],f16>) -> !torch.vtensor<[4],f16>
+  return %1, %2 : !torch.vtensor<[4],f16>, !torch.vtensor<[4],f16>
+}

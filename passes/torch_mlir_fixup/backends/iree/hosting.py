@@ -10,9 +10,10 @@ from torch_mlir_fixup.backends.iree.calling import as_builtin, form_of
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY
 from torch_mlir_fixup.ir.control import LOOPS
-from torch_mlir_fixup.ir.effects import is_random
+from torch_mlir_fixup.ir.edits import rewrite
+from torch_mlir_fixup.ir.effects import FOR_SEEDS, is_random
 from torch_mlir_fixup.ir.graph import Function, Node, Program, Value
-from torch_mlir_fixup.ir.types import TensorType
+from torch_mlir_fixup.ir.types import OtherType, TensorType
 from torch_mlir_fixup.runtime.description import FIRST_POLL, HOST_MODULE, POLL
 
 # IREE removes a private function that only stands in for an import.
@@ -22,6 +23,22 @@ util.func public @fixup$unwatched(%loop: i32) -> i32 attributes {{iree.abi.stub}
 %never = arith.constant {2**31 - 1} : i32
 util.return %never : i32
 }}"""
+
+# The two halves of the number of calls, each of which a float32 holds.
+_CALLS = """
+util.global private mutable @fixup.calls = 0 : i32
+util.func private @fixup.count_call() -> tensor<2xf32> {
+%one = arith.constant 1 : i32
+%base = arith.constant 65536 : i32
+%calls = util.global.load @fixup.calls : i32
+%next = arith.addi %calls, %one : i32
+util.global.store %next, @fixup.calls : i32
+%high = arith.divui %calls, %base : i32
+%low = arith.remui %calls, %base : i32
+%halves = tensor.from_elements %high, %low : tensor<2xi32>
+%floats = arith.sitofp %halves : tensor<2xi32> to tensor<2xf32>
+util.return %floats : tensor<2xf32>
+}"""
 
 
 def serve_a_session(program: Program) -> str:
@@ -35,9 +52,26 @@ def serve_a_session(program: Program) -> str:
         for function in program.functions:
             if function.public:
                 texts += _keep_arguments(function, len(texts))
+        if sum(map(_count_calls, program.functions)):
+            texts.append(_CALLS)
         if any(is_random(node) for function in program.functions for node in function.body.walk()):
             _declare_the_seed(program.module)
     return "\n".join(texts)
+
+
+def _count_calls(function: Function) -> bool:
+    """An op with a seed draws the same in the same call of every session, whatever the session's seed is."""
+
+    def count(node: Node, nodes: list[Node]) -> list[Value] | None:
+        if FOR_SEEDS not in node.attrs:
+            return None
+        build, [draw] = Builder(nodes, node, 0), node.results
+        calls = Value(OtherType(str(form_of(draw.type))))
+        build.add("util.call", [], [calls], callee=ir.FlatSymbolRefAttr.get("fixup.count_call"))
+        function.is_edited = True
+        return build.add("torch_c.from_builtin_tensor", [calls], [Value(draw.type, fact=draw.fact)]).results
+
+    return rewrite(function.body, count)
 
 
 def _declare_the_seed(module: Any) -> None:

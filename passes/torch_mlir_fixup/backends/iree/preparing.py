@@ -13,6 +13,12 @@ from torch_mlir_fixup.limits import MOST_EMBEDDED_BYTES
 
 _SCOPE = "fixup.weights"
 _FEWEST_ELEMENTS = 2**14
+_SCRIPT = Path(__file__).resolve().with_name("keep_subnormals.mlir")
+# IREE's other interpreter, which caches a script, deadlocks on this one if it has threads.
+_KEEP_SUBNORMALS = (
+    "--iree-hal-preprocess-executables-with="
+    f'builtin.module(iree-preprocessing-transform-interpreter{{transform-spec-path="{_SCRIPT}"}})'
+)
 
 
 class Preparation:
@@ -33,10 +39,10 @@ class Preparation:
     def flags(self, path: Path) -> Sequence[str]:
         """Large weights go round torch-mlir and the text of the module, in the file `path`."""
         if not self.weights.names:
-            return []
+            return [_KEEP_SUBNORMALS]
         self.weights.save_one_by_one(path)
         # It would store what it computes of the weights beside them. The module does that when it loads.
-        flags = ["--iree-opt-const-eval=false"]
+        flags = [_KEEP_SUBNORMALS, "--iree-opt-const-eval=false"]
         if not self.has_archive:
             flags += [
                 f"--iree-parameter-import={_SCOPE}={path}",

@@ -40,7 +40,7 @@ class Decomposition:
     @cached_property
     def makes_guarded_ops(self) -> bool:
         """Ours check what they need themselves, but for those that only take ONNX's function body."""
-        return not self.is_built_in or self.function.__name__ == "function_body"
+        return not self.is_built_in or self.function.__name__ in ("function_body", "hidden_keys")
 
     @cached_property
     def comes_last(self) -> bool:

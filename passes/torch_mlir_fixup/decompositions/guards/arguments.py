@@ -179,10 +179,23 @@ def blocks(
 
 
 @guards("RoiAlign", name=_NAME)
-def boxes(x: Tensor, corners: Tensor, _: Tensor, **__: Any) -> None:
+def boxes(x: Tensor, corners: Tensor, _: Tensor, **attrs: Any) -> None:
     keep_error((product(x.shape[2:]) > 0) | (corners.size(0) * x.size(1) <= 0), "its image must not be empty")
     keep_error(corners.size(1) == 4, "a box must have four coordinates")
     check_data(abs(corners) < np.inf, "its boxes must be finite")
+    is_centred = attrs.get("coordinate_transformation_mode", "half_pixel") == "half_pixel"
+    if is_centred and attrs.get("sampling_ratio", 0) <= 0:
+        scaled = corners * attrs.get("spatial_scale", 1.0) - 0.5
+        across = op.Ceil((scaled[:, 2] - scaled[:, 0]) / attrs.get("output_width", 1))
+        down = op.Ceil((scaled[:, 3] - scaled[:, 1]) / attrs.get("output_height", 1))
+        check_data(across * down >= 0, "a box must not be inverted along one axis")
+
+
+@guards("com.microsoft.MatMulNBits", name=_NAME)
+def weight_blocks(*_: Tensor | None, block_size: int, **__: Any) -> None:
+    keep_error(
+        block_size >= 16 and block_size.bit_count() == 1, "its block_size must be a power of two from 16 on"
+    )
 
 
 @guards("RotaryEmbedding", name=_NAME)

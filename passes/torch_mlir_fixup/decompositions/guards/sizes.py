@@ -75,6 +75,8 @@ def transposed_convolution(x: Tensor, weights: Tensor, *_: Tensor | None, **__: 
 @guards("MaxPool", "AveragePool", "LpPool", name=_NAME)
 def pool(x: Tensor, *, kernel_shape: Sequence[int], **attrs: Any) -> None:
     keep_error((product(x.shape[1:]) > 0) | (x.size(0) <= 0), "its input must not be empty")
+    if attrs.get("auto_pad", "").startswith("SAME") and max(attrs.get("dilations") or [1]) == 1:
+        return
     placing = {key: attrs[key] for key in _PLACING if key in attrs}
     for w in windows_of(x, kernel_shape, is_pool=True, **placing):
         keep_error(

@@ -15,9 +15,10 @@ def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int) -> Ten
     return op.OneHot(indices.to("si64"), depth.to("si64"), values, axis=axis)
 
 
-@decomposes("EyeLike", because="torch-mlir gives it the wrong type if its sizes are dynamic")
+@decomposes("EyeLike", because="torch-mlir fails on dynamic sizes, and on a diagonal outside the matrix")
 def eye_like(x: Tensor, *, k: int, dtype: int = 0) -> Tensor:
-    require(not x.is_static, "its sizes are static")
+    rows, columns = x.static_size(0), x.static_size(1)
+    require(not (rows and columns and -rows < k < columns), "its sizes are static, and hold its diagonal")
     is_on_it = arange(x.size(0))[:, None] + k == arange(x.size(1))
     return is_on_it.to(FROM_ONNX[dtype] if dtype else x.dtype)
 

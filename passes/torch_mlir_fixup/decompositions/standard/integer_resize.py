@@ -7,9 +7,8 @@ import operator
 from collections.abc import Mapping
 from functools import reduce
 
-import numpy as np
-
 from torch_mlir_fixup.build.arrays import along, clamp, maximum
+from torch_mlir_fixup.build.floats import unfused
 from torch_mlir_fixup.build.tensors import Tensor, op, tensor
 
 # For images of bytes with their channels last, a weight is a whole number of these parts.
@@ -33,11 +32,6 @@ def blended(x: Tensor, positions: Mapping[int, Tensor], in_fixed_point: bool) ->
         terms.append(term if in_fixed_point else unfused(term))
     total: Tensor = reduce(operator.add, terms)
     return (total / _PARTS ** len(axes) if in_fixed_point else total).to(x.dtype)
-
-
-def unfused(product: Tensor) -> Tensor:
-    """A finite float32 product that is rounded before a sum takes it. A compiler would fuse the two."""
-    return op.Min(product, np.finfo(np.float32).max)
 
 
 def _taps(x: Tensor, axis: int, at: Tensor, in_fixed_point: bool) -> list[_Tap]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, full, maximum, number, pad, stack
 from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.floats import unfused
 from torch_mlir_fixup.build.ordering import best_first, true_positions
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, scan
@@ -78,8 +79,8 @@ def _overlaps(first: Corners, second: Corners, limit: Tensor) -> Tensor:
     a, b = [side[:, :, None] for side in first], [side[:, None, :] for side in second]
     height = op.Max(op.Min(a[1], b[1]) - op.Max(a[0], b[0]), 0)
     width = op.Max(op.Min(a[3], b[3]) - op.Max(a[2], b[2]), 0)
-    shared = height * width
-    union = (a[1] - a[0]) * (a[3] - a[2]) + (b[1] - b[0]) * (b[3] - b[2]) - shared
+    shared = unfused(height * width)
+    union = unfused((a[1] - a[0]) * (a[3] - a[2])) + unfused((b[1] - b[0]) * (b[3] - b[2])) - shared
     return shared / union > limit
 
 

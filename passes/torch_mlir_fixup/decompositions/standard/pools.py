@@ -11,7 +11,7 @@ from torch_mlir_fixup.build.conditions import as_declared, keep_error
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Tensor, emit, is_never_negative, product
 from torch_mlir_fixup.build.tracing import current
-from torch_mlir_fixup.build.windows import Window, padded, patches, windows_of
+from torch_mlir_fixup.build.windows import Window, padded, patches, windows_of, without_skipped_ends
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
 # Before it, onnxruntime divides by the whole kernel even where that is too long for the input.
@@ -48,14 +48,18 @@ def max_pool(
 ) -> tuple[Tensor, Tensor | None]:
     has_indices = len(current().node.results) > 1
     require(has_indices or storage_order or not _is_plain(x, kernel_shape, attrs), "it has a plain form")
-    windows = _windows(x, kernel_shape, attrs)
-    values = _plain_pool("MaxPool", x, windows, lowest(x.dtype))
     if not has_indices:
-        return values, None
+        return _plain_pool("MaxPool", x, _windows(x, kernel_shape, attrs), lowest(x.dtype)), None
     places = arange(product(x.shape))
     if storage_order:
         places = places.reshape(*x.shape[:2], *x.shape[:1:-1]).transpose(0, 1, *range(x.rank - 1, 1, -1))
-    places = patches(places.reshape(*x.shape), windows, -1).flatten(2, x.rank - 1)
+    places = places.reshape(*x.shape)
+    if max(attrs.get("dilations") or [1]) == 1:
+        placing = kernel_shape, attrs.get("strides", ()), attrs.get("auto_pad", "")
+        x, places = (without_skipped_ends(each, *placing, is_pool=True) for each in (x, places))
+    windows = _windows(x, kernel_shape, attrs)
+    values = _plain_pool("MaxPool", x, windows, lowest(x.dtype))
+    places = patches(places, windows, -1).flatten(2, x.rank - 1)
     seen = patches(x, windows, lowest(x.dtype)).flatten(2, x.rank - 1)
     first = op.ArgMax(((seen >= values[:, :, None]) & (places >= 0)).to("si32"), axis=2)
     return values, op.GatherElements(places, first, axis=2)[:, :, 0]

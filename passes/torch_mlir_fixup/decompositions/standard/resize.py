@@ -10,10 +10,11 @@ from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, number, numbers, resized
 from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error, refuse
+from torch_mlir_fixup.build.floats import unfused
 from torch_mlir_fixup.build.loops import choose
 from torch_mlir_fixup.build.tensors import Operand, Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
-from torch_mlir_fixup.decompositions.standard.integer_resize import blended, unfused
+from torch_mlir_fixup.decompositions.standard.integer_resize import blended
 
 # onnxruntime takes a position this close to the middle for a tie.
 _TIE = 1e-6
@@ -43,6 +44,8 @@ class _Axis:
                 return op.Where(after > 1, centred, 0)
             case "asymmetric":
                 return at / self.scale
+            case "tf_half_pixel_for_nn":
+                return (at + 0.5) / self.scale
             case "align_corners":
                 return at * (before - 1) / op.Max(after - 1, 1)
             case "tf_crop_and_resize":

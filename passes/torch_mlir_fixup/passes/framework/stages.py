@@ -65,10 +65,11 @@ _TABLE = [
     Stage("repair", "rebuild-lists", "Turn a write to a list in straight code into a new list"),
     Stage("repair", "value-semantics", "Thread mutable tensors and lists through If and Loop"),
     Stage("repair", "copy-at-borders", "Pass a mutable tensor through If and Loop as a copy"),
-    Stage("repair", "keep-declared-sizes", "Check declared static shapes at run time", has_flag=False),
+    Stage("repair", "keep-declared-sizes", "Trust declared shapes for TOSA and StableHLO", has_flag=False),
     Stage("repair", "require-elements", "Find input dimensions that must not be 0", has_flag=False),
     Stage("workarounds.torch_mlir", "widen-halves", "Compute float16 and bfloat16 in float32"),
     Stage("repair", "decompose", "Replace ops that upstream lacks or gets wrong", (*_STRICT, "only")),
+    Stage("workarounds.torch_mlir", "keyed-noise", "Compute seeded or nested random ops from one draw"),
     Stage("workarounds.torch_mlir", "widen-narrow-types", "Hold float8 and int4 in ordinary types"),
     Stage("repair", "infer-types", "Infer the shape and type of every value", (), True),
     Stage(
@@ -81,6 +82,7 @@ _TABLE = [
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
     Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
     Stage("workarounds.torch_mlir", "list-writes", "Refuse an ignored write to a list", has_flag=False),
+    Stage("workarounds.iree", "round-products", "Keep a product from fusing with a later sum", (), True),
     Stage("workarounds.iree", "repeated-conditions", "Keep each branch's own dynamic sizes", (), True),
     Stage("workarounds.iree", "computed-fills", "Avoid IREE's misaligned fills", (), True, has_flag=False),
     Stage("workarounds.iree", "picked-sizes", "Keep an If of two shapes from becoming a select", (), True),
@@ -137,9 +139,9 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """repeated-conditions computed-fills picked-sizes gather-checks version-broadcasts split-launches
-    host-sizes check-inputs fewer-waits fence-joins name-iree-flags name-unsupported report-signature
-    convert-if"""
+    """round-products repeated-conditions computed-fills picked-sizes gather-checks version-broadcasts
+    split-launches host-sizes check-inputs fewer-waits fence-joins name-iree-flags name-unsupported
+    report-signature convert-if"""
 )
 _ALL_OPTIONS = ("strict", *ASSUMPTIONS, *BORDER, "sink_budget")
 
@@ -152,7 +154,8 @@ FLAGS = {
             Phase(f"{_ROUND} unpack-outputs keep-declared-sizes", repeats=True),
             Phase("require-elements"),
             Phase(
-                f"{_ROUND} unpack-outputs keep-declared-sizes widen-halves decompose widen-narrow-types",
+                f"""{_ROUND} unpack-outputs keep-declared-sizes widen-halves decompose keyed-noise
+                widen-narrow-types""",
                 True,
                 has_guards=True,
             ),

@@ -53,7 +53,7 @@ def _applied(node: Node, build: Builder, position: Value | int) -> list[Value]:
         build.onnx("SequenceAt", value, position) if isinstance(value.fact, Sequence) else value
         for value in filter(None, node.operands)
     ]
-    return inline_copy(node.blocks[0], arguments, build.nodes)
+    return inline_copy(node.blocks[0], arguments, build.nodes, position if isinstance(position, int) else 0)
 
 
 def _unrolled(node: Node, build: Builder, length: int) -> list[Value]:

@@ -2,6 +2,8 @@
 
 %y : [6,4] = Reshape(%x, %target)
 =>   %r = Reshape(%x, %target); assert(Shape(%r) == [6,4]); Reshape(%r, [6,4])
+
+Only for TOSA and StableHLO, which need static sizes. An exporter may have written what it traced.
 """
 
 from __future__ import annotations
@@ -16,12 +18,10 @@ _NOTHING_TO_KEEP = Declined("it declares no static size that inference leaves dy
 
 
 def run(unit: Unit) -> bool:
-    if unit.options.strict or unit.function.types_are_true:
+    if unit.options.strict or unit.function.types_are_true or not unit.target.has_fixed_buffers:
         return False
-    doubtful = unit.findings.doubtful
-    declared = {
-        value: shape for value, shape in declared_sizes(unit.function).items() if value not in doubtful
-    }
+    unit.analyze()
+    declared = declared_sizes(unit.function)
 
     def keep(node: Node, build: Builder) -> list[Value] | Declined:
         if declared.keys().isdisjoint(node.results):

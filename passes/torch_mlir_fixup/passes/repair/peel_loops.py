@@ -44,7 +44,7 @@ def _peeled(loop: LoopView, build: Builder) -> list[Value]:
     assert loop.condition_arg
     first_trip = build.array(np.zeros(loop.trip_arg.tensor.static_shape or (), np.int64))
     going = build.array(np.full(loop.condition_arg.tensor.static_shape or (), True))
-    goes_on, *yields = inline_copy(loop.body, [first_trip, going, *loop.initial], build.nodes)
+    goes_on, *yields = inline_copy(loop.body, [first_trip, going, *loop.initial], build.nodes, serial=1)
     [rest] = clone_nodes([loop.node], {})
     rest.operands = [loop.limit and build.onnx("Sub", loop.limit, 1), goes_on, *yields[: loop.count]]
     _count_from_one(rest.blocks[0], build)

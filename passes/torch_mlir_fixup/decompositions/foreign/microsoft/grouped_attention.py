@@ -87,7 +87,14 @@ def group_query_attention(
     weights = _softmax_with_sink(scores, sink)
     if is_tiled and (attention_bias is not None or local_window_size > 0):
         weights = op.Where((scores <= LOWEST) & (step.total > 1), 0.0, weights)
-    return _weighted(weights.to(value.dtype), value), key, value
+    return _weighted(weights.to(value.dtype), without_padding(value, step)), key, value
+
+
+def without_padding(values: Tensor, step: Step) -> Tensor:
+    """onnxruntime reads no value behind the end of a row, so a NaN there must not meet a weight of 0."""
+    if step.own.dims[1] == 1:
+        return values
+    return op.Where((arange(step.capacity) < step.ends)[:, None, :, None], values, 0)
 
 
 def require_usual_attributes(rare: dict[str, Any]) -> None:

@@ -45,6 +45,14 @@ _MOVES = {
 # These read no value, or take their result's type from an attribute, or read the bits.
 _LEFT_ALONE = ("Shape", "Size", "Cast", "BitCast", "EyeLike", "Random", "Bernoulli", "Sequence", "Optional")
 
+# onnxruntime runs these on float16 itself, so a Cast before them does round.
+_WITH_A_KERNEL_OF_HALVES = """Attention Celu Clip DequantizeLinear Dropout GatherBlockQuantized
+    GroupQueryAttention IsInf IsNaN LayerNormalization MatMulNBits Max Min Mod QMoE QuantizeLinear
+    RMSNormalization RotaryEmbedding Round ScatterElements ScatterND Shrink Sign SimplifiedLayerNormalization
+    SkipLayerNormalization SkipSimplifiedLayerNormalization TensorScatter"""
+_ROUNDING = {f"onnx.{op}" for op in _WITH_A_KERNEL_OF_HALVES.split()}
+_LARGEST_HALF = np.float32(np.finfo(np.float16).max)
+
 
 def run(unit: Unit) -> bool:
     unit.analyze()
@@ -75,6 +83,7 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
     stored = {*block.outputs, *(value for node in block.nodes if _stores(node) for value in node.reads())}
     computed: dict[Value, Value] = {}
     widened: dict[Value, Value] = {}
+    sources = _sources_of_casts(block)
     nodes: list[Node] = []
     for node in block.nodes:
         for inner in node.blocks:
@@ -86,22 +95,26 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
             and computed.keys() >= set(halves)
             and stored.isdisjoint(node.results)
         )
-        if (
-            node.kind == "onnx.Cast"
-            and node.operand(0) in computed
-            and node.attrs.get("to") == TO_ONNX["f32"]
-        ):
+        if node.kind == "onnx.Cast" and node.operand(0) in computed and not _is_half(node.results[0]):
             node.operands[0] = computed[node.operand(0)]
         if not (_computes(node) or is_between):
             nodes.append(node)
             continue
         changed = True
-        if node.kind == "onnx.Clip" and node.operand(0).tensor.dtype == "f16":
+        if node.kind == "onnx.Clip" and _is_f16(node.operand(0)):
             _spell_out_bounds(node, build)
-        for value in filter(None, halves):
-            if value not in computed and value not in widened:
-                widened[value] = build.onnx("Cast", value, to=TO_ONNX["f32"])
-        node.operands = [value and computed.get(value, widened.get(value, value)) for value in node.operands]
+        has_half_mask = node.kind == "onnx.Attention" and _is_f16(node.optional_operand(3))
+        unrounded = {} if node.op in _ROUNDING or node.made_by else sources
+        for index, value in enumerate(node.operands):
+            if value and value in computed:
+                node.operands[index] = computed[value]
+            elif value and _is_half(value):
+                source = unrounded.get(value, value)
+                if source not in widened:
+                    widened[source] = _as_float32(source, build)
+                node.operands[index] = widened[source]
+        if has_half_mask:
+            _hide_by_infinity(node, build)
         nodes.append(node)
         for index, old in enumerate(node.results):
             if _is_half(old):
@@ -114,12 +127,40 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
     return changed
 
 
+def _is_f16(value: Value | None) -> bool:
+    return value is not None and value.tensor.dtype == "f16"
+
+
+def _as_float32(value: Value, build: Builder) -> Value:
+    return value if value.tensor.dtype == "f32" else build.onnx("Cast", value, to=TO_ONNX["f32"])
+
+
+def _sources_of_casts(block: Block) -> dict[Value, Value]:
+    """onnxruntime merges the model's Cast to float16 with its own Cast back, unless the model has one too."""
+    casts = [node for node in block.nodes if node.kind == "onnx.Cast" and not node.made_by]
+    cast_back = {node.operand(0) for node in casts if node.results[0].tensor.dtype in ("f32", "f64")}
+    return {
+        node.results[0]: node.operand(0)
+        for node in casts
+        if _is_f16(node.results[0]) and not _is_half(node.operand(0)) and node.results[0] not in cast_back
+    }
+
+
+def _hide_by_infinity(attention: Node, build: Builder) -> None:
+    """The lowest number of a mask's type hides a key, which that of float16 would not do in float32."""
+    mask = attention.operand(3)
+    hides = build.onnx("LessOrEqual", mask, build.array(np.array(-_LARGEST_HALF)))
+    attention.operands[3] = build.onnx("Where", hides, build.array(np.array(-np.inf, np.float32)), mask)
+
+
 def _stores(node: Node) -> bool:
     return not _computes(node) and node.kind not in ("onnx.Shape", "onnx.Size")
 
 
 def _spell_out_bounds(clip: Node, build: Builder) -> None:
     """A missing bound is the largest number of the type, and that of float32 would round to infinity."""
-    largest = np.float32(np.finfo(np.float16).max)
     low, high = clip.optional_operand(1), clip.optional_operand(2)
-    clip.operands[1:] = low or build.array(np.array(-largest)), high or build.array(np.array(largest))
+    clip.operands[1:] = (
+        low or build.array(np.array(-_LARGEST_HALF)),
+        high or build.array(np.array(_LARGEST_HALF)),
+    )
