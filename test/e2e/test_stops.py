@@ -69,13 +69,14 @@ def test_more_axes_than_a_kernel_can_be_told_of():
 
 @ROUTES
 def test_parts_of_a_strided_slice(run):
-    model = parse("""main (float[A,B,6] x, int64 i) => (row, last, picked, half, other, few)
+    model = parse("""main (float[A,B,6] x, int64 i) => (row, last, picked, half, other, few, column)
         <int64[1] one = {1}, int64[1] end = {99}, int64[1] two = {2}, int64 first = {0},
         int64[2] some = {1, 0}> {odd = Slice(x, one, end, two, two)
         row = Gather <axis = 1> (odd, first) last = Gather <axis = 2> (odd, i)
         rows = Slice(x, one, end, one, two) picked = Gather(rows, i)
         a, b, c = Split <axis = 2> (odd) half = Gather(b, first) other = Gather <axis = 1> (c, i)
-        few = Gather(rows, some)}""")
+        few = Gather(rows, some)
+        turned = Transpose <perm = [0, 2, 1]> (odd) column = Gather <axis = 2> (turned, first)}""")
     given = [(2, 5, 1), (2, 1, -1), (3, 2, 0), (2, 0, 0)]
     assert_agrees(run, model, [{"x": floats(a, b, 6), "i": np.array(i)} for a, b, i in given])
 

@@ -14,21 +14,21 @@ _KEEP_THE_BUFFER = ("onnx.Reshape", "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Flat
 
 def has_gaps(x: Tensor) -> bool:
     """Whether IREE reads it in place from a larger tensor, of which it skips columns or rows."""
-    return any(_leaves_gaps(cut, part) for cut, part in _cuts(x))
+    return any(_leaves_gaps(cut, part) for cut, part in _cuts(x, _KEEP_THE_BUFFER))
 
 
 def takes_steps(x: Tensor) -> bool:
-    """Whether some of its gaps come from the steps of a Slice."""
-    return any(_has_steps(cut) for cut, _ in _cuts(x))
+    """Whether its elements are those of a Slice with steps, in any order."""
+    return any(_has_steps(cut) for cut, _ in _cuts(x, (*_KEEP_THE_BUFFER, "onnx.Transpose")))
 
 
-def _cuts(x: Tensor) -> Iterator[tuple[Node, Tensor]]:
+def _cuts(x: Tensor, seen_through: tuple[str, ...]) -> Iterator[tuple[Node, Tensor]]:
     """The ops that lead from a buffer to this view of it, the last first, each with its result."""
     while (source := x.value.producer) and x.value not in current().around.constants:
         is_one_slice = source.kind == "onnx.Gather" and all(d == 1 for d in Tensor(source.operand(1)).dims)
         if is_one_slice or source.kind in ("onnx.Slice", "onnx.Split"):
             yield source, x
-        elif source.kind not in _KEEP_THE_BUFFER:
+        elif source.kind not in seen_through:
             return
         x = Tensor(source.operand(0))
 

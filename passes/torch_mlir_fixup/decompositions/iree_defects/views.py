@@ -12,6 +12,7 @@ from torch_mlir_fixup.decompositions import decomposes, require
 
 @decomposes("Gather", "GatherElements", "GatherND", because="IREE cannot gather from a view with gaps")
 def gather_from_view(data: Tensor, indices: Tensor, **attrs: Any) -> Tensor:
-    require(has_gaps(data), "its data has no gaps")
-    require(indices.rank or takes_steps(data), "it picks one slice of a view without steps")
+    require(
+        takes_steps(data) or (indices.rank and has_gaps(data)), "it picks one slice, or its data has no gaps"
+    )
     return emit(op_name(), stored(data), indices, **attrs)[0]
