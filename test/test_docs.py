@@ -15,7 +15,9 @@ from torch_mlir.passmanager import PassManager
 
 from support.running import BIN, lower, parse, to_mlir
 from torch_mlir_fixup.analysis.rules.call import RULES
+from torch_mlir_fixup.devices import cpus
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.fusion import elementwise
 from torch_mlir_fixup.onnx_io import import_onnx
 from torch_mlir_fixup.passes import add_fixup_pass
 from torch_mlir_fixup.passes.framework.stages import FLAGS, STAGES, Stage, flag_of
@@ -114,14 +116,24 @@ def test_the_example_pattern(cli, save):
     assert "onnx.Identity" not in str(module)
 
 
+def test_the_examples_of_fusion_are_the_products_own():
+    row, rule, machine = blocks("architecture", "python")[:3]
+    source = Path(elementwise.__file__).parent
+    assert row.partition(" = ")[2].strip() in (source / "elementwise.py").read_text()
+    assert rule.replace("(x):", "(x: Tensor) -> Tensor:") in (source / "anchors/spellings.py").read_text()
+    assert set(eval(machine, dict(vars(cpus))).tiles) <= {
+        tile for each in cpus.MACHINES for tile in each.tiles
+    }
+
+
 def test_the_example_rule(cli, save, monkeypatch):
     monkeypatch.setitem(RULES, "onnx.Det", None)
-    exec(blocks("architecture", "python")[0], {})
+    exec(blocks("architecture", "python")[3], {})
     assert "-> !torch.vtensor<[?],f32>" in cli(save("m (float[N,2,2] x) => (float[] y) {y = Det(x)}")).stdout
 
 
 def test_the_example_pass(monkeypatch):
-    source, row = blocks("architecture", "python")[1:]
+    source, row = blocks("architecture", "python")[4:]
     stage = eval(row, {"Stage": Stage})
     exec(source, vars(module := types.ModuleType(stage.module)))
     monkeypatch.setitem(sys.modules, stage.module, module)

@@ -8,7 +8,7 @@ from support.running import command
 from torch_mlir_fixup.passes.framework.stages import FLAGS
 
 ROOT = Path(__file__).parents[1]
-FILES = sorted((ROOT / "test/lit").glob("*/*.mlir"))
+FILES = sorted(path for path in (ROOT / "test/lit").glob("*/*") if path.suffix in (".mlir", ".onnxtxt"))
 EXAMPLE = ROOT / "examples/out_of_tree"
 
 

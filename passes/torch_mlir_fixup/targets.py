@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.sets import DecompositionSet
+from torch_mlir_fixup.devices.cpus import Machine
 from torch_mlir_fixup.devices.gpus import Gpu
 from torch_mlir_fixup.runtime.processors import Processor
 
@@ -41,6 +43,12 @@ class Target:
     @property
     def is_for_a_gpu(self) -> bool:
         return self.format == "vmfb" and not self.processor
+
+    @cached_property
+    def fuses(self) -> bool:
+        """Another processor may lack the instructions for an integer division, or for floats."""
+        is_known = self.processor is not None and bool(Machine.of(self.processor).architecture)
+        return is_known and sets.SPEED in self.decompositions
 
     @property
     def works_around_iree(self) -> bool:

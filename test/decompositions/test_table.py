@@ -3,18 +3,29 @@
 import importlib
 import pkgutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from decompositions import table
 from support.oracle import ask_onnxruntime
-from support.running import CompileError, Crashed, assert_same, compile_and_run, lower, run_iree, to_mlir
+from support.running import (
+    GENERIC,
+    CompileError,
+    Crashed,
+    assert_same,
+    compile_and_run,
+    lower,
+    run_iree,
+    to_mlir,
+)
 from torch_mlir_fixup import targets
 from torch_mlir_fixup.backends.iree.flags import processor_of
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.decompositions.iree_defects import float64
+from torch_mlir_fixup.devices import cpus
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.onnx_io.loading import nested_nodes
@@ -25,25 +36,30 @@ from torch_mlir_fixup.passes.framework.stages import PIPELINE
 from torch_mlir_fixup.passes.framework.unit import Unit
 from torch_mlir_fixup.passes.repair import decompose
 
-FOLDER = Path(sets.__file__).parent
+HOST = ["--iree-llvmcpu-target-cpu=host", "--mlir-disable-threading"]
+FOLDER = Path(sets.__file__).parents[1]
 FILES = [importlib.import_module(f"{table.__name__}.{m.name}") for m in pkgutil.iter_modules(table.__path__)]
 ROWS = [row for file in FILES for row in file.ROWS]
 FOR_SPEED = {decomposition.name for decomposition in members(sets.FOR_SPEED)}
 FOR_CORRECTNESS = [each for each in members(sets.ALL) if not each.is_guard and not each.is_for_speed]
 # The pipeline does not run the first, and the second changes the kind of an output.
 TESTED_ELSEWHERE = {"nearest-upsample", "zip-map"}
+FOUND_FAULTS_OF_FUSION = {"scatter-in-place", "reflect-pad", "generated-operand"}
 # No row shows these defects. e2e/test_hidden_defects.py does.
 NO_SMALL_REPRODUCER = {"reciprocal", "byte-product", "vector-division"}
 # These are only for a module of ours, where e2e/test_exact_values.py has their values.
 NO_SMALL_REPRODUCER |= {"subnormal-log", "subnormal-exp", "subnormal-half"}
 
 
-def rows(wanted, quick_ones=None):
-    """Of each decomposition's rows, those after the first `quick_ones` are left to `make test-long`."""
+def rows(wanted, quick_ones=None, quick_names=()):
+    """Of each decomposition's rows, those after the first `quick_ones` are left to `make test-long`.
+
+    No row of the `quick_names` is.
+    """
     seen, chosen = Counter(), []
     for row in filter(wanted, ROWS):
         seen[row.name] += 1
-        is_long = quick_ones is not None and seen[row.name] > quick_ones
+        is_long = quick_ones is not None and seen[row.name] > quick_ones and row.name not in quick_names
         chosen.append(pytest.param(row, marks=[pytest.mark.long] * is_long, id=row.name))
     return pytest.mark.parametrize("row", chosen)
 
@@ -58,8 +74,10 @@ def meant_by(row):
 
 
 def as_users_compile(row, feeds):
+    if row.for_iree:
+        return compile_and_run(row.model(), feeds, iree_flags=HOST)
     # A rewrite for speed would take many of the other rows first.
-    return compile_and_run(row.model(), feeds, skip=() if row.for_iree else FOR_SPEED)
+    return compile_and_run(row.model(), feeds, skip={*FOR_SPEED, "fuse"})
 
 
 def without_its_decomposition(row, feeds):
@@ -90,7 +108,7 @@ def outcome(row, run):
     return "equal", "", report
 
 
-@rows(lambda row: not row.declines, quick_ones=2)
+@rows(lambda row: not row.declines, quick_ones=2, quick_names=FOR_SPEED)
 def test_equals_onnxruntime(row, monkeypatch):
     # The report has only the name, which several functions may share.
     fired, accept = set(), decompose._Decomposer._accept
@@ -106,12 +124,24 @@ def test_equals_onnxruntime(row, monkeypatch):
     assert not [each.function for each in meant_by(row) - fired], report.declined
 
 
+@rows(lambda row: not row.for_iree and not row.declines, quick_ones=0, quick_names=FOUND_FAULTS_OF_FUSION)
+def test_equals_onnxruntime_with_our_kernels(row):
+    verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds))
+    assert verdict == "equal", details
+
+
 @rows(lambda row: row.for_iree and not row.declines, quick_ones=1)
-@pytest.mark.parametrize("cpu", ["host", pytest.param("x86-64-v3", marks=pytest.mark.long)])
-def test_a_kernel_does_with_other_vectors_and_two_threads(row, cpu):
-    flags = [f"--iree-llvmcpu-target-cpu={cpu}"]
-    if obstacle := processor_of(flags).why_not_here():
-        pytest.skip(obstacle)
+@pytest.mark.parametrize("vectors", ["wide", pytest.param("generic", marks=pytest.mark.long)])
+def test_a_kernel_does_with_other_vectors_and_two_threads(row, vectors, monkeypatch):
+    if vectors == "wide":
+        # The sizes of AVX-512 with no instruction of its own, which any processor can run.
+        tiles = [tile for tile in cpus.MACHINES[0].tiles if tile.dtype == "f32"]
+        tiles.append(cpus.Tile(8, 32, "pairs", "si16", 2))
+        wide = replace(cpus.MACHINES[0], architecture="", needs="", tiles=tuple(tiles))
+        monkeypatch.setattr(cpus, "MACHINES", (wide,))
+    # With no product of bytes, we do not round where onnxruntime does.
+    row = replace(row, tolerance=0.5) if "accuracy_level" in row.graph else row
+    flags = HOST if vectors == "wide" else GENERIC
     verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds, 2, flags))
     assert verdict == "equal", details
 
@@ -141,6 +171,10 @@ def test_every_decomposition_is_in_the_table():
     } - TESTED_ELSEWHERE
     assert names == {row.name for row in ROWS if not row.declines}
     assert names - FOR_SPEED - NO_SMALL_REPRODUCER == {row.name for row in ROWS if row.upstream}
+
+
+def test_what_a_formula_makes_needless_exists():
+    assert {each.name for each in FOR_CORRECTNESS} >= sets.NEEDLESS_IN_A_FORMULA
 
 
 def test_every_function_has_a_row():

@@ -22,7 +22,7 @@ def test_reciprocal_still_stops_the_run():
 def test_iree_still_divides_by_the_zeros_past_the_end(tmp_path):
     model = parse("m (int32[N] a, int32[N] b) => (y) {y = Div(a, b)}")
     flags = ["--iree-llvmcpu-target-cpu=x86-64-v3", f"--iree-hal-dump-executable-intermediates-to={tmp_path}"]
-    compile_model(model, skip=["vector-division", "data-checks", "stretch-kernel"], iree_flags=flags).close()
+    compile_model(model, skip=["vector-division", "data-checks", "fuse"], iree_flags=flags).close()
     [code] = (path.read_text() for path in tmp_path.glob("*.optimized.ll"))
     # A last vector is loaded lane by lane into zeros, and is then divided as a whole.
     assert re.search(r"masked\.load.*zeroinitializer|phi <\d+ x i32> .*zeroinitializer", code)

@@ -130,7 +130,9 @@ def test_thirty_live_ifs_cost_thirty_times_one():
         return text, to_mlir(parse(text)).count("\n")
 
     text, lines = size(30)
-    assert lines <= 30 * size(1)[1]
+    # The last If needs fewer fences than the others.
+    first, second = size(2)[1], size(3)[1]
+    assert lines <= first + 28 * (second - first)
     check(text, feeds(x0=[(2, 1), (2, 3)]))
 
 

@@ -125,14 +125,14 @@ def test_blocks_that_are_no_power_of_two_are_refused():
 def test_a_crash_is_traced_to_its_node(monkeypatch):
     real = compiling.compile_module
 
-    def crashing_on_erf(module, *args):
-        if "aten.erf" in str(module):
+    def crashing_on_atan(module, *args):
+        if "aten.atan" in str(module):
             raise NativeFailure("iree-compile", "iree-compile crashed with status -11")
         return real(module, *args)
 
-    monkeypatch.setattr(compiling, "compile_module", crashing_on_erf)
-    model = parse("main (float[N] x) => (float[N] y) {a = Neg(x) [culprit] b = Erf(a) y = Add(a, b)}")
-    with pytest.raises(Refusal, match=r"(?s)Erf 'culprit'.*crashed.*way out.*InferenceSession"):
+    monkeypatch.setattr(compiling, "compile_module", crashing_on_atan)
+    model = parse("main (float[N] x) => (float[N] y) {a = Neg(x) [culprit] b = Atan(a) y = Add(a, b)}")
+    with pytest.raises(Refusal, match=r"(?s)Atan 'culprit'.*crashed.*way out.*InferenceSession"):
         compile_model(model)
     feed = {"x": floats(3)}
     with pytest.warns(Warning, match="culprit"):

@@ -19,17 +19,21 @@ def main():
         "--sizes", type=int, help="how many expressions over sizes; default: 160 with all ops"
     )
     parser.add_argument(
+        "--chains", type=int, help="how many chains of ops that fuse; default: 480 with all ops"
+    )
+    parser.add_argument(
         "--plain", action="store_true", help="without the kernels for speed, as MLIR output is"
     )
     args = parser.parse_intermixed_args()
     if unknown := set(args.ops) - set(all_ops()):
         parser.error(f"no such op: {', '.join(sorted(unknown))}")
-    skip = sorted({each.name for each in members(sets.FOR_SPEED)}) if args.plain else []
+    skip = sorted({"fuse", *(each.name for each in members(sets.FOR_SPEED))}) if args.plain else []
     ops = args.ops or all_ops()
     with closing(Fuzzer(args.seed, lambda finding: print(finding[:1200], flush=True), skip=skip)) as fuzzer:
         for op in ops:
             fuzzer.add_op(op, args.types and args.types.split(","))
         fuzzer.add_size_expressions(160 * (not args.ops) if args.sizes is None else args.sizes)
+        fuzzer.add_chains(480 * (not args.ops) if args.chains is None else args.chains)
         fuzzer.finish()
     for name, count in fuzzer.tally.most_common():
         print(f"{count:8} {name}")

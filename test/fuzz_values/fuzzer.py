@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 
 from fuzz_ops.runtime import Runtime
+from fuzz_values.chains import specimen_of_a_chain
 from fuzz_values.known import known_difference
 from fuzz_values.modules import REFUSED, outcomes
 from fuzz_values.single_ops import element_types, specimen_of
@@ -35,6 +36,10 @@ class Fuzzer:
     def add_size_expressions(self, count):
         for index in range(count):
             self._add(specimen_of_sizes(self._runtime, random.Random(f"{self._seed} sizes {index}")))
+
+    def add_chains(self, count):
+        for index in range(count):
+            self._add(specimen_of_a_chain(self._runtime, random.Random(f"{self._seed} chain {index}")))
 
     def finish(self):
         for opset in list(self._waiting):

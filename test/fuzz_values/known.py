@@ -32,7 +32,9 @@ def known_difference(run, difference):
             return "no error for a -1 beside a 0, in a Reshape that changes nothing"
         return None
     if difference.startswith(FAILS):
-        if run.case and _is_overlooked(run.case, run.wanted):
+        has_an_empty_input = any(not x.size for x in run.feed.values())
+        is_padded_by_concat = not run.case and has_an_empty_input and "operands differ in size" in difference
+        if is_padded_by_concat or (run.case and _is_overlooked(run.case, run.wanted)):
             return "an error for an invalid input that onnxruntime overlooks"
         return None
     return _known_value(run.case, difference) if run.case and difference.startswith("result") else None

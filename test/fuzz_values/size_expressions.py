@@ -11,7 +11,7 @@ _NUMBERS = [-7, -3, -2, -1, 1, 2, 2, 3, 4, 5, 50]
 _SIZES = [0, 1, 1, 2, 3, 4, 5, 6, 8, 12]
 
 
-class _Code:
+class Code:
     def __init__(self, rng):
         self.lines, self._rng = [], rng
 
@@ -87,7 +87,7 @@ def _value(code, rng):
 
 def specimen_of_sizes(runtime, rng):
     while True:
-        code = _Code(rng)
+        code = Code(rng)
         result = rng.choice([_slice, _pad, _range, _reshape, _value])(code, rng)
         text = " ".join(code.lines)
         specimen = Specimen(text, parse(f"main (float[?,?] x) => ({result}) {{{text}}}"))

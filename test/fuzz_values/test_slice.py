@@ -28,6 +28,14 @@ def test_values_and_failures_equal_onnxruntimes():
     assert fuzzer.tally["runs that must fail"] > 50
 
 
+def test_chains_of_ops_that_fuse_equal_onnxruntime():
+    with closing(Fuzzer(seed=0)) as fuzzer:
+        fuzzer.add_chains(16)
+        fuzzer.finish()
+    assert fuzzer.faults + fuzzer.stops == []
+    assert fuzzer.tally["runs that must fail"] and fuzzer.tally["runs with a result"] > 80
+
+
 @pytest.mark.parametrize(
     ("op", "without", "message"),
     [("Sin", "trigonometry", "result 0 holds"), ("Split", "size-checks", "gives a result")],

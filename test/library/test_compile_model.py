@@ -122,7 +122,7 @@ def test_a_gpu_gets_no_rewrite_for_a_cpu():
 def test_a_guard_that_cannot_read_iree_says_so(module, name, changed, monkeypatch):
     monkeypatch.setattr(module, name, changed)
     with pytest.raises(UpstreamChanged, match="install the versions"):
-        compile_model(parse(PLAIN_IF))
+        compile_model(parse(PLAIN_IF), skip=["fuse"])
 
 
 def test_iree_compile_has_a_time_limit(monkeypatch):

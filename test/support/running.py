@@ -62,6 +62,8 @@ def to_mlir(source, report=None, flag=PIPELINE, for_iree=False, **options):
     module = parse_module(source.encode()) if isinstance(source, str) else None
     program = read_program(module.operation) if module else import_program(source, Path())
     target = targets.iree_module(processor_of([])) if for_iree else targets.mlir()
+    # A launch has no form in MLIR until it has become a call.
+    options = {**options, "skip": ["fuse", *options.get("skip", ())]} if for_iree else options
     runner = Runner(flag, checked_options(flag, options), target)
     runner.run(program, report or Report())
     runner.write(program)

@@ -78,7 +78,7 @@ def test_bad_flags_write_nothing(flags, message, cli, save):
 def counting(cli, save):
     model = parse(f"main {COUNT}")
     model.graph.node[-1].name = "the sum"
-    return cli(save(model), "-o", "m.vmfb", "--skip", "generated-operand")
+    return cli(save(model), "-o", "m.vmfb", "--skip", "generated-operand", "--skip", "fuse")
 
 
 def test_the_nodes_of_a_kernel_that_iree_rejects_are_compiled_without_fusion(cli, save):
@@ -141,7 +141,9 @@ def test_the_kernels_sources_go_where_the_user_asks(cli, save):
     done = cli(save(weighted()), "-o", "m.vmfb", "--iree-hal-dump-executable-sources-to=kernels")
     assert done.returncode == 0, done.stderr
     # The bias is added on the way out, and the weights need no kernel to lay them out.
-    assert [path.name for path in Path("kernels").iterdir()] == ["module_fixup_WeightProduct_0.mlir"]
+    assert [path.name for path in Path("kernels").iterdir()] == [
+        "module_fixup_WeightProductWithEpilogue_0.mlir"
+    ]
 
 
 def test_a_register_that_stays_overwritten_is_a_warning_even_when_quiet(cli, save, monkeypatch):

@@ -28,7 +28,7 @@ def test_a_model_through_a_pipe(format, cli, save):
         file.write(content_of(format, cli, save))
     with open(reader, "rb"):
         done = cli(f"/dev/fd/{reader}")
-    assert (done.returncode, done.stdout.count("torch.prim.If ")) == (0, 1), done.stderr
+    assert (done.returncode, done.stdout.count("= torch.prim.If ")) == (0, 1), done.stderr
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])

@@ -75,7 +75,7 @@ def test_model_local_functions():
         f"{{a = local.pick(c, x) y = local.pick(c, a)}} {function}"
     )
     assert_onnx_output_equal(model, x=floats(2))
-    assert lower(to_mlir(model)).count("torch.prim.If ") == 2
+    assert lower(to_mlir(model, skip=["fence-joins"])).count("torch.prim.If ") == 2
 
 
 @pytest.mark.parametrize("opset", range(7, onnx.defs.onnx_opset_version() + 1))

@@ -76,5 +76,6 @@ def _plain(value: Any) -> Any:
 def _versions() -> list[str]:
     """Two commits can have one version number, so our own source counts."""
     roots = [Path(root) for root in torch_mlir_fixup.__path__]
-    sources = b"".join(path.read_bytes() for root in roots for path in sorted(root.rglob("*.py")))
+    paths = [path for root in roots for kind in ("*.py", "*.mlir") for path in sorted(root.rglob(kind))]
+    sources = b"".join(path.read_bytes() for path in paths)
     return [digest(sources), *map(importlib.metadata.version, _DEPENDENCIES)]

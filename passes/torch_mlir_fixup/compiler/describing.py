@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from torch_mlir_fixup.backends.iree.flags import processor_of
-from torch_mlir_fixup.backends.iree.hosting import keeps_arguments
+from torch_mlir_fixup.backends.iree.hosting import keeps_arguments, unaligned_arguments
 from torch_mlir_fixup.backends.iree.threads import gains_from_threads
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY, TO_ONNX
 from torch_mlir_fixup.ir.graph import Function, Program
@@ -48,6 +48,7 @@ class Signature:
             _vouched_for(target.processor),
             gains_from_threads=gains_from_threads(function),
             keeps_arguments=target.form in ("repaired", "torch") and keeps_arguments(function),
+            unaligned_arguments=unaligned_arguments(function) if target.fuses else [],
             initializers=self._declared.initializers,
             driver=target.gpu.driver if target.gpu else "",
         )

@@ -23,29 +23,29 @@ class DecompositionSet:
 
     @property
     def modules(self) -> list[str]:
-        return [f"{__package__}.{self.folder}.{file}" for file in self.files]
+        return [f"torch_mlir_fixup.{self.folder}.{file}" for file in self.files]
 
 
-def _set(folder: str, files: str, scope: str = "", comes_last: bool = False) -> DecompositionSet:
-    return DecompositionSet(folder, tuple(files.split()), scope, comes_last)
+def _set(folder: str, files: str, scope: str = "") -> DecompositionSet:
+    return DecompositionSet(f"decompositions.{folder}", tuple(files.split()), scope)
+
+
+def _anchors(files: str, comes_last: bool = False) -> DecompositionSet:
+    return DecompositionSet("fusion.anchors", tuple(files.split()), "only in a `.vmfb` for a CPU", comes_last)
 
 
 _FOR_IREE = "not for TOSA and StableHLO"
 
 GUARDS = _set("guards", "padding sizes operands arguments data")
 
-_FOR_A_CPU = "only in a `.vmfb` for a CPU"
+WEIGHT_LAYOUT = _anchors("weights")
 
-WEIGHT_LAYOUT = _set("iree_speed", "weights", _FOR_A_CPU)
-
-SPEED = _set(
-    "iree_speed",
-    """layouts quantized grouped_attention attention products convolutions pools recurrent ranking rows
-    boxes copies""",
-    _FOR_A_CPU,
+SPEED = _anchors(
+    """spellings layouts quantized packed grouped_attention attention products convolutions pools recurrent
+    ranking norms boxes spectra scatters repeats forests"""
 )
 
-LAST_FOR_SPEED = _set("iree_speed", "transposes", _FOR_A_CPU, comes_last=True)
+LAST_FOR_SPEED = _anchors("transposes", comes_last=True)
 
 # These must see the model's own operands.
 IREE_FIRST = _set(
@@ -88,3 +88,9 @@ ALL = (
 )
 
 FOR_SPEED = (WEIGHT_LAYOUT, SPEED, LAST_FOR_SPEED)
+
+# These only avoid a weakness of torch-mlir or IREE, which never see an op that becomes part of a formula.
+_NEEDLESS = """cast-of-an-input concat-of-static-length cumulative cumulative-rows
+    dynamic-broadcast gather-from-view gather-nd general-pad generated-operand integer-cast long-sums
+    negated-slice reduction reflect-pad subnormal-exp unsigned vector-division"""
+NEEDLESS_IN_A_FORMULA = frozenset(_NEEDLESS.split())

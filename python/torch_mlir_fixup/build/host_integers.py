@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
@@ -88,6 +88,14 @@ class HostIntegers:
         if dim not in self._made:
             self._made[dim] = self._compute(build, dim)
         return self._made[dim]
+
+    def tensor_of(self, build: Builder, items: Sequence[Dim], rank: int) -> Value:
+        made = [self.make(build, item) for item in items]
+        if not rank:
+            return build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), made[0])
+        return build.torch(
+            "aten.tensor", TensorType("si64", (len(made),)), build.int_list(*made), None, None, False
+        )
 
     def _compute(self, build: Builder, dim: Expr) -> Value:
         if dim in self._axes:

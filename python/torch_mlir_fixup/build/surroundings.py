@@ -22,7 +22,9 @@ class Surroundings:
         processor: Processor | None = None,
         has_assertions: bool = True,
         is_for_a_gpu: bool = False,
+        lays_out_weights: bool = False,
     ) -> None:
+        self.lays_out_weights = lays_out_weights
         self._body, self.findings, self.strict, self.processor = body, findings, strict, processor
         self.checks_data, self.is_for_a_gpu = has_assertions and not strict, is_for_a_gpu
         # The nodes that would have had a check of their data.

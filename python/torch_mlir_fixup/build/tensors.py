@@ -83,7 +83,12 @@ class Tensor:
 
     def size(self, axis: int) -> Size:
         dim = self.dims[axis]
-        return dim if isinstance(dim, int) else op.Gather(op.Shape(self), axis % self.rank)
+        if isinstance(dim, int):
+            return dim
+        made, key = current().build.made, ("size", self.value, axis % self.rank)
+        if key not in made:
+            made[key] = [op.Gather(op.Shape(self), axis % self.rank).value]
+        return Tensor(made[key][0])
 
     @property
     def shape(self) -> list[Size]:

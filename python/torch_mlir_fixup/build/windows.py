@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, maximum, pad, where
 from torch_mlir_fixup.build.conditions import decline, refuse, require
@@ -46,7 +47,7 @@ def static_kernel(weights: Tensor) -> list[int]:
 
 def windows_of(
     x: Tensor,
-    kernel: Sequence[int],
+    kernel: Sequence[Any],
     *,
     auto_pad: str = "NOTSET",
     pads: Sequence[int] = (),
@@ -55,7 +56,7 @@ def windows_of(
     ceil_mode: int = 0,
     is_pool: bool = False,
 ) -> list[Window]:
-    """The keywords are the op's attributes."""
+    """The keywords are the op's attributes. With explicit pads, a Conv's `kernel` may be dynamic."""
     windows = []
     for index, taps in enumerate(kernel):
         size = x.size(index + 2)
@@ -65,6 +66,7 @@ def windows_of(
         before: Size = 0
         after: Size = 0
         if auto_pad.startswith("SAME"):
+            require(isinstance(taps, int), "its kernel has a dynamic size")
             # onnxruntime pads a pool as if it had no dilation.
             covered = taps if is_pool else span
             total, least = same_padding(size, covered, stride), least_unshifted(auto_pad, is_pool)

@@ -12,7 +12,10 @@ KIND = f"{_DOMAIN}.Launch"
 
 @dataclass(frozen=True)
 class Launch:
-    """The op has `operands` tensors for the kernel, then a scalar for each None in its result's shape."""
+    """The op has `operands` tensors for the kernel, then a scalar for each None in its result's shape.
+
+    Any further operands are the integers of the kernel's formula.
+    """
 
     kernel: object
     operands: int

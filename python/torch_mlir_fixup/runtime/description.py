@@ -95,6 +95,8 @@ class Description:
     defaults: list[Port] = field(default_factory=list)
     # IREE's driver for the GPU that it is compiled for, if it is.
     driver: str = ""
+    # The positions of the arguments that it can read at any address.
+    unaligned_arguments: list[int] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
@@ -119,6 +121,7 @@ class Description:
             fields.get("initializers", []),
             [Port(**port) for port in fields.get("defaults", [])],
             fields.get("driver", ""),
+            fields.get("unaligned_arguments", []),
         )
 
     @staticmethod

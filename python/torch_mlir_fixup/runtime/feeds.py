@@ -26,7 +26,7 @@ class Names:
         self._initializers = description.initializers
 
     def check(self, feed: Mapping[str, Any]) -> None:
-        if not isinstance(feed, Mapping):
+        if not isinstance(feed, dict | Mapping):
             found = type(feed).__name__
             raise bad_feed(f"the feed must map the names of inputs to their values, and is a {found}")
         if missing := [name for name in self._required if feed.get(name) is None]:

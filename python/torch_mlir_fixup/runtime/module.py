@@ -85,7 +85,7 @@ class Module:
 
     def _new_context(self, device: Device) -> _Context:
         try:
-            return _Context(self._instance, device, self._module, self._provider)
+            return _Context(self._instance, device, self._module, self._provider, self.description)
         except STATUSES as error:
             raise FixupError(f"cannot load {self._name}: {gist(error)}") from None
 
@@ -114,18 +114,25 @@ class Module:
             device.allocator.trim()
         self._last_shapes = shapes
         if self._seed_setter:
-            context.invoke(self._seed_setter, Arguments(device, [next_seed()], may_lend=False), None)
-        arguments = Arguments(device, arrays, may_lend=self.description.keeps_arguments)
-        returned = context.invoke(self._function, arguments, run_options)
+            context.invoke(self._seed_setter, Arguments(device, False).pass_on([next_seed()]), None)
+        arguments = context.arguments
+        try:
+            returned = context.invoke(self._function, arguments.pass_on(arrays), run_options)
+            results = self._results.arrays(returned, device, arguments.lent)
+        finally:
+            arguments.release(len(arrays))
         # A context that has failed may stay failed, so it is not put back.
         idle.append(context)
-        return self._results.arrays(returned, device, arguments.lent)
+        return results
 
 
 class _Context:
     """The state of a module on one device, for one call at a time."""
 
-    def __init__(self, instance: Any, device: Device, module: Any, provider: Any) -> None:
+    def __init__(
+        self, instance: Any, device: Device, module: Any, provider: Any, description: Description
+    ) -> None:
+        self.arguments = Arguments(device, description.keeps_arguments, set(description.unaligned_arguments))
         self._device, self._poller = device, Poller()
         self._context: Any = None
         imported = [rt.create_hal_module(instance, device.hal), self._poller.module()]
@@ -138,15 +145,15 @@ class _Context:
             never_free(self._context)
         self._context = None
 
-    def invoke(self, function: Any, arguments: Arguments, run_options: Any) -> Any:
+    def invoke(self, function: Any, arguments: Any, run_options: Any) -> Any:
         returned = rt.VmVariantList(1)
         self._poller.begin(run_options)
         try:
-            self._context.invoke(function, arguments.list, returned)
+            self._context.invoke(function, arguments, returned)
         except STATUSES as status:
             error, self._poller.error = self._poller.error, None
             # A traceback that the caller keeps must hold no buffer.
-            self._context = arguments.list = None
+            self._context = arguments = None
             raise error or caught_as(RunError(gist(status)), *FAILED_RUN) from None
         return returned
 

@@ -17,9 +17,9 @@ import iree.runtime as rt
 import numpy as np
 
 from torch_mlir_fixup.facts.values import Array
+from torch_mlir_fixup.runtime.arguments import MOST_COPIED_BYTES, address_of
 from torch_mlir_fixup.runtime.device import Device, empty_pools, never_free
 
-_MOST_COPIED_BYTES = 2**15
 # A loop such as `y = run(...)[0]` holds a result during the next call. Its allocation is then reused whole.
 _RECENT_CALLS = 2
 _BYTES = np.dtype(np.uint8)
@@ -38,16 +38,22 @@ class Results:
         views = [returned.get_as_object(index, rt.HalBufferView) for index in range(len(returned))]
         if device.is_gpu:
             return [_typed(_fetched(view, device), view) for view in views]
-        contents = [_bytes_of(view) for view in views]
-        large = {index: raw for index, raw in enumerate(contents) if raw.nbytes > _MOST_COPIED_BYTES}
-        kept = large.keys() - _overlapping(large, lent) if large else set()
-        allocation = _Allocation(device)
-        arrays = []
-        for index, (view, raw) in enumerate(zip(views, contents)):
-            own = np.asarray(_Share(raw, allocation)) if index in kept else raw.copy()
-            arrays.append(_typed(own, view))
-        self._recent.append(weakref.ref(allocation))
-        self._age(_RECENT_CALLS)
+        arrays: list[Array] = []
+        large: dict[int, Array] = {}
+        for index, view in enumerate(views):
+            arrays.append(array := _mapped(view))
+            if array.nbytes > MOST_COPIED_BYTES:
+                large[index] = array.reshape(-1).view(_BYTES)
+            else:
+                arrays[index] = array.copy()
+        if large:
+            allocation, shared = _Allocation(device), _overlapping(large, lent)
+            for index, raw in large.items():
+                own = raw.copy() if index in shared else np.asarray(_Share(raw, allocation))
+                arrays[index] = own.view(arrays[index].dtype).reshape(arrays[index].shape)
+            self._recent.append(weakref.ref(allocation))
+        if self._recent:
+            self._age(_RECENT_CALLS if large else 0)
         return arrays
 
     def _age(self, spared: int) -> None:
@@ -97,10 +103,15 @@ class _Share:
         self._allocation.drop(self.__dict__.pop("_raw"))
 
 
-def _bytes_of(view: Any) -> Array:
-    # An empty buffer cannot be mapped.
-    raw: Array = view.map().asarray([view.byte_length], _BYTES) if view.byte_length else np.zeros(0, _BYTES)
-    return raw
+def _mapped(view: Any) -> Array:
+    shape, dtype = view.shape, _dtype(view.element_type)
+    # An empty buffer cannot be mapped, and IREE makes no array of the rare float types.
+    if 0 in shape:
+        return np.zeros(shape, dtype)
+    if dtype.kind not in "biuf":
+        return _typed(view.map().asarray([view.byte_length], _BYTES), view)
+    array: Array = view.map().asarray(shape, dtype)
+    return array
 
 
 def _fetched(view: Any, device: Device) -> Array:
@@ -132,8 +143,8 @@ def _dtype(element_type: Any) -> np.dtype[Any]:
 
 def _overlapping(results: dict[int, Array], lent: list[Array]) -> set[int]:
     """IREE may return an argument, or one buffer twice. The caller may write to each result alone."""
-    spans = [(raw.ctypes.data, raw.nbytes, -1) for raw in lent]
-    spans += [(raw.ctypes.data, raw.nbytes, index) for index, raw in results.items()]
+    spans = [(address_of(raw), raw.nbytes, -1) for raw in lent]
+    spans += [(address_of(raw), raw.nbytes, index) for index, raw in results.items()]
     shared: set[int] = set()
     end_so_far, owner = 0, -1
     for start, length, index in sorted(spans):
@@ -147,9 +158,10 @@ def _overlapping(results: dict[int, Array], lent: list[Array]) -> set[int]:
 def _discard_pages(raw: Array) -> None:
     if not hasattr(mmap, "MADV_DONTNEED"):
         return
-    skipped = -raw.ctypes.data % mmap.PAGESIZE
+    address = address_of(raw)
+    skipped = -address % mmap.PAGESIZE
     length = max(raw.nbytes - skipped, 0) // mmap.PAGESIZE * mmap.PAGESIZE
-    start = ctypes.c_void_p(raw.ctypes.data + skipped)
+    start = ctypes.c_void_p(address + skipped)
     _c_library().madvise(start, ctypes.c_size_t(length), mmap.MADV_DONTNEED)
 
 

@@ -77,6 +77,8 @@ class OrtValue:
 
 def content_of(value: Any) -> Any:
     """The array in an `OrtValue`, ours or onnxruntime's. Anything else is itself."""
+    if type(value) is np.ndarray:
+        return value
     return value.numpy() if hasattr(value, "data_ptr") and hasattr(value, "is_tensor") else value
 
 

@@ -150,6 +150,9 @@ ROWS = [
         regressor("float[N,3] x", 1, aggregate_function="MEDIAN"),
         declines="no aggregate",
     ),
+    Row("tree-kernel", classifier(lambda tree: RNG.integers(3, size=1), 3), runs=EDGES, for_iree=True),
+    Row("tree-kernel", regressor("double[N,3] x", 6), runs=[{"N": 300}, {"N": 1}, {"N": 0}], for_iree=True),
+    Row("tree-kernel", classifier(lambda tree: [2], 2), declines="no target", for_iree=True),
     RowOfVersion5(
         "tree-ensemble",
         ml("TreeEnsemble", "double[N,3] x", post_transform=2, **random_ensemble(RNG, np.float64, 2)),

@@ -6,13 +6,13 @@ from collections.abc import Collection
 
 from torch_mlir import ir
 
-from torch_mlir_fixup.backends.iree.kernels.kernel import Kernel, Launches, TensorForm
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.loop_forms import negation_behind_opaque_flag
 from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite
 from torch_mlir_fixup.ir.graph import Node, Program, Value
 from torch_mlir_fixup.ir.launches import KIND, as_launch
 from torch_mlir_fixup.ir.types import BOOL, INT, OtherType, TensorType
+from torch_mlir_fixup.kernels.kernel import Kernel, Launches, TensorForm
 
 
 def call_kernels(program: Program, apart: Collection[str]) -> str:
@@ -58,13 +58,19 @@ def _call(build: Builder, node: Node, launches: Launches) -> Value:
         size = next(given) if asked is None else None
         if size and known is None:
             arguments.append(_convert(build, "torch_c.to_i64", _as_integer(build, size), "i64"))
+    integers = [_convert(build, "torch_c.to_i64", value, "i64") for value in filter(None, given)]
     forms = [form_of(value.type) for value in filter(None, tensors)]
     return _result_of(
-        build, launches.function(launch.kernel, forms, [form_of(result.type)]), arguments, result
+        build,
+        launches.function(launch.kernel, forms, [form_of(result.type)], len(integers)),
+        arguments + integers,
+        result,
     )
 
 
 def _as_integer(build: Builder, size: Value) -> Value:
+    if size.type == INT:
+        return size
     source = size.producer
     if source and source.op == "torch.prim.NumToTensor.Scalar":
         return source.operand(0)

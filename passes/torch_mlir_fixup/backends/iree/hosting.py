@@ -13,9 +13,15 @@ from torch_mlir_fixup.ir.control import LOOPS
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.effects import FOR_SEEDS, is_random
 from torch_mlir_fixup.ir.graph import Function, Node, Program, Value
+from torch_mlir_fixup.ir.launches import KIND
 from torch_mlir_fixup.ir.types import OtherType, TensorType
 from torch_mlir_fixup.runtime.description import FIRST_POLL, HOST_MODULE, POLL
 
+_SAME_BUFFER = {
+    *(f"onnx.{name}" for name in ("Reshape", "Squeeze", "Unsqueeze", "Flatten")),
+    *(f"torch.{name}" for name in ("prims.collapse", "prims.split_dim", "aten.unflatten.int")),
+    "torch.tensor_static_info_cast",
+}
 # IREE removes a private function that only stands in for an import.
 _HOST = f"""
 util.func private @{HOST_MODULE}.{POLL}(i32) -> i32 attributes {{vm.fallback = @fixup$unwatched}}
@@ -89,6 +95,20 @@ def _declare_the_seed(module: Any) -> None:
 
 def keeps_arguments(function: Function) -> bool:
     return all(map(_can_be_kept, function.body.args))
+
+
+def unaligned_arguments(function: Function) -> list[int]:
+    """Those that only our kernels read. IREE's own may load with instructions that need alignment."""
+    owners = {argument: index for index, argument in enumerate(function.body.args)}
+    others = list(function.body.outputs)
+    for node in function.body.walk():
+        others += [value for block in node.blocks for value in block.outputs]
+        if node.kind in _SAME_BUFFER and node.operand(0) in owners:
+            owners[node.results[0]] = owners[node.operand(0)]
+            others += filter(None, node.operands[1:])
+        elif node.kind not in (KIND, "onnx.Shape", "onnx.Size", "torch.aten.size.int"):
+            others += filter(None, node.operands)
+    return sorted(set(owners.values()) - {owners.get(value) for value in others})
 
 
 def _can_be_kept(argument: Value) -> bool:

@@ -19,6 +19,8 @@ _KEEP_SUBNORMALS = (
     "--iree-hal-preprocess-executables-with="
     f'builtin.module(iree-preprocessing-transform-interpreter{{transform-spec-path="{_SCRIPT}"}})'
 )
+# No ONNX op is left for IREE to lower.
+_ALWAYS = (_KEEP_SUBNORMALS, "--iree-input-type=torch")
 
 
 class Preparation:
@@ -39,10 +41,10 @@ class Preparation:
     def flags(self, path: Path) -> Sequence[str]:
         """Large weights go round torch-mlir and the text of the module, in the file `path`."""
         if not self.weights.names:
-            return [_KEEP_SUBNORMALS]
+            return _ALWAYS
         self.weights.save_one_by_one(path)
         # It would store what it computes of the weights beside them. The module does that when it loads.
-        flags = [_KEEP_SUBNORMALS, "--iree-opt-const-eval=false"]
+        flags = [*_ALWAYS, "--iree-opt-const-eval=false"]
         if not self.has_archive:
             flags += [
                 f"--iree-parameter-import={_SCOPE}={path}",

@@ -13,7 +13,7 @@ from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.stretching import BROADCASTING, dim_at
 from torch_mlir_fixup.build.tensors import Size, Tensor, product
 from torch_mlir_fixup.build.tracing import current, op_name
-from torch_mlir_fixup.build.windows import static_kernel, windows_of
+from torch_mlir_fixup.build.windows import windows_of
 from torch_mlir_fixup.decompositions.framework.registry import guards
 from torch_mlir_fixup.facts.dims import bounds
 
@@ -54,9 +54,8 @@ def convolution(x: Tensor, weights: Tensor, *rest: Tensor | None, group: int = 1
     keep_error(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
     if op_name() == "Conv" and rest and rest[0] is not None:
         keep_error(_equal(rest[0].shape, weights.shape[:1]), "its bias must have an element for each filter")
-    for window in windows_of(
-        x, static_kernel(weights), **{key: attrs[key] for key in _PLACING if key in attrs}
-    ):
+    keep_error(product(weights.shape[2:]) > 0, "its kernel must not be empty")
+    for window in windows_of(x, weights.shape[2:], **{key: attrs[key] for key in _PLACING if key in attrs}):
         keep_error(window.count > 0, "its input is too short for one window")
 
 

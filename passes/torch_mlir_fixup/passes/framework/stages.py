@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 ASSUMPTIONS = ("input_shapes", "dims", "input_values")
 BORDER = ("sequence_lengths", "optionals")
-USER_PATTERNS = "user-patterns"
+USER_PATTERNS, FUSE = "user-patterns", "fuse"
 _STRICT = ("strict",)
 
 
@@ -32,7 +32,7 @@ class Stage(NamedTuple):
 
     @property
     def can_be_skipped(self) -> bool:
-        return self.package.startswith("workarounds") or self.name == USER_PATTERNS
+        return self.package.startswith("workarounds") or self.name in (USER_PATTERNS, FUSE)
 
     @property
     def pass_name(self) -> str:
@@ -82,6 +82,7 @@ _TABLE = [
     Stage("convert", "mark-applied", "Note what must not run again on converted loops", (), True, (), False),
     Stage("workarounds.torch_mlir", "integer-remainder", "Give % of two integers the divisor's sign"),
     Stage("workarounds.torch_mlir", "list-writes", "Refuse an ignored write to a list", has_flag=False),
+    Stage("convert", FUSE, "Fuse elementwise ops into kernels", (), True, has_flag=False),
     Stage("workarounds.iree", "round-products", "Keep a product from fusing with a later sum", (), True),
     Stage("workarounds.iree", "repeated-conditions", "Keep each branch's own dynamic sizes", (), True),
     Stage("workarounds.iree", "computed-fills", "Avoid IREE's misaligned fills", (), True, has_flag=False),
@@ -139,7 +140,7 @@ _CONVERT_LOOPS = Phase(
 )
 _TORCHSCRIPT = Phase("integer-remainder list-writes")
 _LAST = Phase(
-    """round-products repeated-conditions computed-fills picked-sizes gather-checks version-broadcasts
+    """fuse round-products repeated-conditions computed-fills picked-sizes gather-checks version-broadcasts
     split-launches host-sizes check-inputs fewer-waits fence-joins name-iree-flags name-unsupported
     report-signature convert-if"""
 )

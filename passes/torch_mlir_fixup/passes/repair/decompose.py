@@ -10,12 +10,16 @@ from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.build.tracing import CannotRun, DeclinedError
 from torch_mlir_fixup.decompositions.framework.expanding import Expansion, expand
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
+from torch_mlir_fixup.decompositions.sets import NEEDLESS_IN_A_FORMULA
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.fusion.candidates import claim
 from torch_mlir_fixup.ir.applied import DECOMPOSE, has_run, mark
 from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.edits import rewrite
 from torch_mlir_fixup.ir.graph import Block, Node, Value
+from torch_mlir_fixup.ir.twins import merge_twins
 from torch_mlir_fixup.limits import MAX_DECOMPOSITION_DEPTH, MAX_KERNEL_RANK
+from torch_mlir_fixup.passes.framework.stages import FUSE
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 
@@ -25,6 +29,8 @@ def run(unit: Unit) -> bool:
     if unit.has_guards and rewrite(body, _Decomposer(unit).only_guard):
         return True
     if rewrite(body, _Decomposer(unit).replace):
+        if unit.target.fuses:
+            merge_twins(body)
         return True
     has_more = any(each.comes_last for each in unit.target.decompositions)
     return has_more and rewrite(body, _Decomposer(unit, is_last=True).replace)
@@ -42,6 +48,7 @@ class _Decomposer:
             target.processor,
             target.has_assertions,
             target.is_for_a_gpu,
+            unit.library.has("constant-layout"),
         )
 
     @cached_property
@@ -116,6 +123,8 @@ class _Decomposer:
                 continue
             if is_final and decomposition.is_built_in:
                 continue
+            if self._is_needless(decomposition, node):
+                continue
             try:
                 _require_few_axes(node, decomposition)
                 expansion = expand(decomposition, node, self._opset, self._around)
@@ -125,6 +134,11 @@ class _Decomposer:
             else:
                 return self._accept(node, decomposition, expansion, before)
         return None
+
+    def _is_needless(self, decomposition: Decomposition, node: Node) -> bool:
+        may_be = decomposition.is_built_in and decomposition.name in NEEDLESS_IN_A_FORMULA
+        is_fused = self._unit.target.fuses and FUSE not in self._unit.options.skip
+        return may_be and is_fused and claim(node, self._opset, self._around.constants)
 
     def _require_used_results(self, node: Node, decomposition: Decomposition, expansion: Expansion) -> None:
         for index, (old, new) in enumerate(zip(node.results, expansion.results)):

@@ -9,6 +9,7 @@ from pathlib import Path
 from torch_mlir_fixup.build.opaque import is_fenced
 from torch_mlir_fixup.ir.control import ASSERT, CLAMPS_SIZES, CONTROL_FLOW, first_dynamic_crossing
 from torch_mlir_fixup.ir.graph import Function
+from torch_mlir_fixup.ir.launches import KIND, as_launch
 from torch_mlir_fixup.ir.types import TensorType
 
 
@@ -52,6 +53,8 @@ def _float64(function: Function) -> str | None:
             return f"input '{arg.name}'"
     for node in function.body.walk():
         if any(getattr(value.type, "dtype", None) == "f64" for value in node.results):
+            return node.label
+        if node.kind == KIND and getattr(as_launch(node).kernel, "has_float64", False):
             return node.label
     return None
 

@@ -98,7 +98,11 @@ def _clamped(index: Dim, size: Dim, low: int, high: Dim) -> Dim:
     return ar.maximum(ar.minimum(absolute, high), low)
 
 
-def _sliced_size(size: Dim, start: Dim | None, end: Dim | None, step: Dim | None) -> Dim:
+def first_index(size: Dim, start: Dim, step: int) -> Dim:
+    return _clamped(start, size, 0, size - (step < 0))
+
+
+def sliced_size(size: Dim, start: Dim | None, end: Dim | None, step: Dim | None) -> Dim:
     # With a negative step, onnxruntime reads the largest integers as "to the first element".
     is_open_backwards = isinstance(step, int) and step < 0 and end is not None and bounds(end)[1] >= 2**31 - 1
     if start is None or end is None or not isinstance(step, int) or is_open_backwards:
@@ -128,10 +132,10 @@ def _slice(call: Call) -> Fact:
         raise call.invalid("has a step of 0, or bounds and axes of different lengths")
     shape, cuts = source.shape, []
     for axis, start, end, step in zip(axes, starts or blank, ends or blank, steps or blank):
-        size = _sliced_size(before := shape[axis], start, end, step)
+        size = sliced_size(before := shape[axis], start, end, step)
         shape = replace(shape, axis, size)
         if isinstance(size, int) and isinstance(step, int) and start is not None:
-            first = _clamped(start, before, 0, before - (step < 0))
+            first = first_index(before, start, step)
             if isinstance(first, int):
                 cuts.append((axis, range(first, first + size * step, step)))
 

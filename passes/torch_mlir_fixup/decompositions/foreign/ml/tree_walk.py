@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +30,7 @@ class Walk:
 
     def __init__(self, forest: Forest, x: Tensor) -> None:
         self._forest, self._slots = forest, _Slots(forest)
-        leaves = _descend(forest, _checked_rows(forest, x).to("f64" if x.dtype == "f64" else "f32"))
+        leaves = DESCENT.get()(forest, _checked_rows(forest, x).to("f64" if x.dtype == "f64" else "f32"))
         # By turn, target and row. With the turns outermost, a sum takes the trees in their order.
         reached = leaves.T.take(self._slots.trees, 0)
         self._cells = reached * self._slots.width + self._slots.columns[..., None]
@@ -130,3 +132,7 @@ def _descend(forest: Forest, rows: Tensor) -> Tensor:
     roots = tensor(forest.roots)[None].expand(rows.size(0), len(forest.roots))
     leaves: Tensor = scan(step, roots, trips=forest.depth)[0] if forest.depth else roots
     return leaves
+
+
+# A target that has a faster way sets this while it decomposes a tree op.
+DESCENT: ContextVar[Callable[[Forest, Tensor], Tensor]] = ContextVar("descent", default=_descend)

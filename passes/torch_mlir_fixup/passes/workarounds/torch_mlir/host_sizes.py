@@ -150,7 +150,7 @@ class _Rewriter:
             return None
         items = result.integers if result.dtype == "si64" and len(result.shape) < 2 else None
         if items and not is_tested and result.constant is None and all(map(self._integers.knows, items)):
-            return self._tensor_of(build, items, len(result.shape))
+            return self._integers.tensor_of(build, items, len(result.shape))
         if node.kind == "onnx.Reshape":
             return self._reshape(node, build)
         if node.kind == "onnx.ConstantOfShape" and result.static_shape is None:
@@ -158,14 +158,6 @@ class _Rewriter:
         if node.kind == "onnx.Range" and result.static_shape is None:
             return self._range(node, build)
         return None
-
-    def _tensor_of(self, build: Builder, items: Sequence[Dim], rank: int) -> Value:
-        made = [self._integers.make(build, item) for item in items]
-        if not rank:
-            return build.torch("prim.NumToTensor.Scalar", TensorType("si64", ()), made[0])
-        return build.torch(
-            "aten.tensor", TensorType("si64", (len(made),)), build.int_list(*made), None, None, False
-        )
 
     def _elements(self, build: Builder, vector: Value) -> list[Dim] | None:
         items = vector.tensor.integers

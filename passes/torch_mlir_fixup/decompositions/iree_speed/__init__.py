@@ -1,1 +1,0 @@
-"""Rewrites that only make a module for a CPU faster, mostly by handing an op to a kernel of ours."""

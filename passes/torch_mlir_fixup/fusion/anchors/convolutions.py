@@ -1,0 +1,141 @@
+"""Convs with their channels last. A window is read where it lies, so no Conv takes memory for its taps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch_mlir_fixup.build.arrays import pad
+from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.windows import Window, static_kernel, windows_of
+from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.devices.cpus import Tile
+from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
+from torch_mlir_fixup.fusion.anchors.layouts import channels_first, channels_last
+from torch_mlir_fixup.fusion.anchors.panels import as_stored, for_a_tile
+from torch_mlir_fixup.kernels.kernel import Kernel
+from torch_mlir_fixup.kernels.weight_product import WeightProduct
+from torch_mlir_fixup.kernels.windows import ChannelWindows
+from torch_mlir_fixup.kernels.winograd import FEWEST_CHANNELS, WinogradConv
+
+_BECAUSE = "IREE's own Conv is several times slower"
+# With fewer, a tap is too short to be summed by itself.
+_FEWEST_CHANNELS_OF_A_TAP = 32
+_FEWEST_WINOGRAD_FILTERS = 8
+# A wider one leaves most of each patch outside a usual image.
+_WIDEST_WINOGRAD_DILATION = 4
+
+
+@decomposes("Conv", because=_BECAUSE)
+def conv_by_taps(
+    x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
+) -> Tensor:
+    require_floats(x, weights)
+    require(weights.is_static and weights.dims[1] == 1 and group > 1, "it mixes channels")
+    require(weights.dims[0] == group, "it makes several channels of each")
+    require_fitting_channels(x, weights, group)
+    windows = windows_of(x, static_kernel(weights), **attrs)
+    result = by_channel("conv", x, windows, weights[:, 0].move_axis(0, -1))
+    return result if bias is None else channels_first(channels_last(result) + bias.reshape(group))
+
+
+def by_channel(kind: Any, x: Tensor, windows: Sequence[Window], *operands: Tensor) -> Tensor:
+    """For Convs and pools."""
+    pixels = channels_last(x)
+    befores = tuple(window.before for window in windows if isinstance(window.before, int))
+    if len(befores) < len(windows):
+        require(kind != "max", "its padding depends on its sizes")
+        pixels, befores = _padded(pixels, windows), (0,) * len(windows)
+    taps, strides, dilations = (
+        tuple(getattr(window, name) for window in windows) for name in ("taps", "stride", "dilation")
+    )
+    kernel = ChannelWindows(
+        machine(), kind, taps, strides, dilations, befores, (x.static_size(1) or 0) < 2 * machine().lanes
+    )
+    sizes = [x.size(0), *(window.count for window in windows), x.size(1)]
+    return channels_first(launch(kernel, [pixels, *operands], sizes))
+
+
+@decomposes("Conv", because=_BECAUSE)
+def conv_by_product(
+    x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
+) -> Tensor:
+    require_floats(x, weights)
+    require_fitting_channels(x, weights, group)
+    windows = windows_of(x, weights.shape[2:], **attrs)
+    tile = machine().tile_for((weights.static_size(0) or 0) // group or machine().width)
+    result = convolved(channels_last(x), as_stored(weights), group, windows, tile)
+    return channels_first(result if bias is None else result + bias.reshape(weights.size(0)))
+
+
+def require_fitting_channels(x: Tensor, weights: Tensor, group: int) -> None:
+    filters = weights.static_size(0)
+    require(
+        group == 1 or (group > 0 and filters and not filters % group), "its groups do not divide its filters"
+    )
+    keep_error(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
+
+
+def convolved(
+    pixels: Tensor,
+    weights: Tensor,
+    group: int,
+    windows: Sequence[Window],
+    tile: Tile,
+    filler: Tensor | None = None,
+) -> Tensor:
+    """With channels last. The padding holds `filler`, or zeros. Integer weights are bytes with a sign."""
+    filters, channels = weights.size(0), weights.static_size(1) or 0
+    by_group = weights.split_axis(0, group, filters // group)
+    by_group = by_group.transpose(0, *range(3, by_group.rank), 2, 1)
+    if missing := -channels % tile.depth:
+        pixels = pad(pixels.split_axis(-1, group, channels), {-1: (0, missing)}).flatten(-2)
+    is_whole = isinstance(filters, int) and not filters // group % tile.width
+    strides, dilations = (
+        tuple(getattr(window, name) for window in windows) for name in ("stride", "dilation")
+    )
+    befores = tuple(window.before for window in windows if isinstance(window.before, int))
+    may_skip = tile.dtype == "f32" and len(befores) == len(windows)
+    kernel: Kernel = WeightProduct(machine(), tile, is_whole)
+    if all(map(_is_every_pixel, windows)):
+        by_group = by_group.reshape(group, weights.size(1), filters // group)
+    elif may_skip and group == 1 and _suits_winograd(weights, windows):
+        kernel = WinogradConv(machine(), tile, is_whole, dilations, befores)
+        by_group = weights.move_axis(0, -1)[None]
+    elif may_skip and channels >= _FEWEST_CHANNELS_OF_A_TAP and not all(map(_is_unpadded, windows)):
+        kernel = WeightProduct(machine(), tile, is_whole, strides, dilations, befores)
+    else:
+        pixels, is_adjacent = _padded(pixels, windows, filler), group == 1 and dilations[-1] == 1
+        kernel = WeightProduct(machine(), tile, is_whole, strides, dilations, has_adjacent_taps=is_adjacent)
+    sizes = [pixels.size(0), *(window.count for window in windows), filters]
+    return launch(
+        kernel, [pixels, for_a_tile(by_group, tile)], sizes, "f32" if tile.dtype == "f32" else "si32"
+    )
+
+
+def _suits_winograd(weights: Tensor, windows: Sequence[Window]) -> bool:
+    filters, channels, *taps = weights.value.tensor.static_shape or (0, 0)
+    if taps != [3, 3] or channels < FEWEST_CHANNELS or filters < _FEWEST_WINOGRAD_FILTERS:
+        return False
+    is_tiny = any(isinstance(window.count, int) and window.count < 4 * window.dilation for window in windows)
+    return not is_tiny and all(
+        window.stride == 1 and window.dilation <= _WIDEST_WINOGRAD_DILATION for window in windows
+    )
+
+
+def _is_zero(amount: object) -> bool:
+    return isinstance(amount, int) and amount == 0
+
+
+def _is_every_pixel(window: Window) -> bool:
+    return _is_zero(window.taps - 1) and window.stride == 1 and _is_unpadded(window)
+
+
+def _is_unpadded(window: Window) -> bool:
+    return _is_zero(window.before) and _is_zero(window.after)
+
+
+def _padded(pixels: Tensor, windows: Sequence[Window], filler: Tensor | None = None) -> Tensor:
+    amounts = {window.axis - 1: (window.before, window.after) for window in windows}
+    return pad(pixels, amounts, 0 if filler is None else filler)

@@ -1,0 +1,88 @@
+"""Recurrent layers with their default activations. The other forms stay a Loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from torch_mlir_fixup.build.arrays import concat, full, pad, stack
+from torch_mlir_fixup.build.conditions import check_data
+from torch_mlir_fixup.build.tensors import Size, Tensor
+from torch_mlir_fixup.build.tracing import op_name
+from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions.foreign.microsoft.operands import with_shape
+from torch_mlir_fixup.decompositions.standard.recurrent import RUNS_BACKWARDS, last_state
+from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
+from torch_mlir_fixup.fusion.anchors.panels import is_weight
+from torch_mlir_fixup.kernels.recurrence import GATES, MORE_PLANES, Cell, Recurrence
+
+_DEFAULTS = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}
+
+
+@decomposes(*_DEFAULTS, because="a Loop would launch several small kernels for each step")
+def recurrent_kernel(
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    first_hidden: Tensor | None,
+    first_memory: Tensor | None,
+    *,
+    direction: str = "forward",
+    layout: int = 0,
+    hidden_size: int = 0,
+    input_forget: int = 0,
+    linear_before_reset: int = 0,
+    activations: Sequence[str] = (),
+) -> tuple[Tensor, ...]:
+    require_floats(x, w, r)
+    sides, name = tuple(RUNS_BACKWARDS[direction]), op_name()
+    is_default = [own.lower() for own in activations] in ([], _DEFAULTS[name] * len(sides))
+    require(is_default and not input_forget and not layout, "it has a rare form")
+    cells: dict[str, Cell] = {
+        "LSTM": "lstm",
+        "RNN": "rnn",
+        "GRU": "gru" if linear_before_reset else "gru_reset_first",
+    }
+    cell, units = cells[name], r.static_size(-1) or 0
+    width = GATES[cell] * units
+    require(is_weight(r) and x.rank == w.rank == 3, "its weights come at run time")
+    require(
+        w.dims[:2] == r.dims[:2] == (len(sides), width) and hidden_size in (0, units),
+        "its weights do not fit",
+    )
+    require(bias is None or bias.dims == (len(sides), 2 * width), "its bias may not fit")
+    steps, batch, _ = x.shape
+    bias = full([len(sides), 2 * width], 0, "f32") if bias is None else bias
+    # A GRU's reset gate also scales the last part of its bias.
+    shared = width - units if name == "GRU" else width
+    summed = concat(
+        [bias[:, :shared] + bias[:, width : width + shared], bias[:, shared:width]][: 1 + (shared < width)], 1
+    )
+    inputs = (x @ w.flatten(0, 1).T + summed.flatten()).split_axis(-1, len(sides), width)
+    starts = [first_hidden, first_memory][: 2 if name == "LSTM" else 1]
+    operands = [
+        inputs,
+        _in_panels(r, units),
+        stack([_first(start, len(sides), batch, units) for start in starts], 0),
+    ]
+    if lengths is not None:
+        lengths = with_shape(lengths, "lengths", batch).to("si64")
+        check_data((lengths >= 0) & (lengths <= steps), "its lengths must lie between 0 and the longest")
+        operands.append(lengths)
+    if name == "GRU":
+        operands.append(bias[:, width + shared :])
+    kernel = Recurrence(machine(), cell, units, sides, lengths is not None)
+    planes = launch(kernel, operands, [steps + MORE_PLANES, len(sides), batch, units])
+    states = [last_state(planes[index - MORE_PLANES], lengths, steps) for index in range(len(starts))]
+    return planes[:steps], *states
+
+
+def _first(start: Tensor | None, *sizes: Size) -> Tensor:
+    return full(sizes, 0, "f32") if start is None else with_shape(start, "first state", *sizes)
+
+
+def _in_panels(r: Tensor, units: int) -> Tensor:
+    lanes = machine().lanes
+    by_gate = pad(r.split_axis(1, r.size(1) // units, units), {2: (0, -units % lanes)})
+    return by_gate.split_axis(2, by_gate.size(2) // lanes, lanes).transpose(0, 2, 1, 4, 3)

@@ -1,0 +1,112 @@
+"""Values at which a faster kernel would differ from the plain one."""
+
+import numpy as np
+import onnx
+import pytest
+
+from support.running import assert_same, floats, parse, run_compiled, run_ort
+from torch_mlir_fixup.compiler import compile_model
+from torch_mlir_fixup.runtime import InferenceSession
+
+HOST = ["--iree-llvmcpu-target-cpu=host"]
+
+
+def with_weights(text, **weights):
+    model = parse('<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>' + text)
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(array, name) for name, array in weights.items()
+    )
+    return model
+
+
+def run(model, **feed):
+    return run_compiled(model, [feed], iree_flags=HOST)[0]
+
+
+def test_a_long_product_does_not_drift():
+    model = with_weights("m (float[N,200000] x) => (y) {y = MatMul(x, w)}", w=np.full((200000, 2), 5e-6, "f"))
+    np.testing.assert_allclose(run(model, x=np.full((1, 200000), 200, "f"))[0], 200, 2e-5)
+
+
+@pytest.mark.parametrize("queries", [1, 5])
+def test_attention_to_huge_values_gives_their_mean(queries):
+    model = parse("""m (float[1,Q,8] q, float[1,8,K] k, float[1,K,8] v) => (y) {
+        s = MatMul(q, k) p = Softmax(s) y = MatMul(p, v)}""")
+    [y] = run(model, q=np.zeros((1, queries, 8), "f"), k=floats(1, 8, 100), v=np.full((1, 100, 8), 3e37, "f"))
+    np.testing.assert_allclose(y, 3e37, 1e-5)
+
+
+def test_a_box_at_the_threshold_stays():
+    model = parse("""m (float[1,2,4] b, float[1,1,2] s) => (y) <int64[1] most = {9}, float[1] half = {0.5}> {
+        y = NonMaxSuppression(b, s, most, half)}""")
+    assert (
+        len(
+            run(model, b=np.array([[[0, 0, 0.2, 0.7], [0, 0, 0.1, 0.7]]], "f"), s=np.array([[[2, 1]]], "f"))[
+                0
+            ]
+        )
+        == 2
+    )
+
+
+def test_a_nan_in_the_padding_of_a_prompt_reaches_no_real_row():
+    model = with_weights("""m (float[B,L,32] x, float[B,1,P,8] k, float[B,1,P,8] v, int32[B] last,
+        int32 total) => (y, a, b) {y, a, b = com.microsoft.GroupQueryAttention
+        <num_heads = 2, kv_num_heads = 1> (x, "", "", k, v, last, total)}""")
+    x, past = floats(2, 6, 32), np.zeros((2, 1, 0, 8), "f")
+    x[1, 4:] = np.nan
+    feed = {"x": x, "k": past, "v": past, "last": np.array([5, 3], "i"), "total": np.array(6, "i")}
+    got, wanted = run(model, **feed)[0], run_ort(model, [feed])[0][0]
+    assert np.isfinite(got[:, :4]).all()
+    assert_same([got[:, :4]], [wanted[:, :4]])
+
+
+@pytest.mark.parametrize("outlier", [np.inf, np.nan, 1e30, 1e6, 3e38])
+def test_winograd_keeps_an_outlier_to_the_pixels_that_see_it(outlier):
+    model = with_weights(
+        "m (float[N,16,H,W] x) => (y) {y = Conv <pads = [1, 1, 1, 1]> (x, w)}", w=floats(16, 16, 3, 3) / 8
+    )
+    x = floats(1, 16, 11, 13)
+    x[0, 3, 5, 4] = outlier
+    x[0, :, :, 8:] = 0
+    got, wanted = run(model, x=x)[0], run_ort(model, [{"x": x}])[0][0]
+    np.testing.assert_allclose(got, wanted, 1e-3, 2e-4 if outlier != 1e6 else 2)
+    unseen = np.ones(x.shape, bool)
+    unseen[..., 4:7, 3:6] = False
+    np.testing.assert_allclose(got[unseen], wanted[unseen], 0, 2e-5)
+    assert not got[..., 9:].any()
+
+
+@pytest.mark.parametrize("narrow", ["float16", "bfloat16", None])
+def test_weights_are_stored_in_16_bits_only_if_that_is_exact(narrow):
+    exact = floats(256, 512)
+    if narrow == "float16":
+        exact = exact.astype(np.float16).astype("f")
+    elif narrow:
+        exact = (exact.view(np.uint32) & 0xFFFF0000).view("f") * np.float32(2.0**40)
+    model = with_weights("m (float[N,256] x) => (y) {y = MatMul(x, w)}", w=exact)
+    with compile_model(model, iree_flags=HOST) as compiled:
+        size = compiled.files()[0].stat().st_size
+        np.testing.assert_array_equal(
+            InferenceSession(compiled).run(None, {"x": np.eye(256, dtype="f")})[0], exact
+        )
+    assert (size < exact.nbytes * 0.7) == bool(narrow)
+
+
+def test_functions_are_within_a_few_units_of_the_last_place():
+    names = {"Tanh": np.tanh, "Exp": np.exp, "Sigmoid": lambda x: 1 / (1 + np.exp(-x))}
+    model = parse(f"m (float[N] x) => ({', '.join(names)}) {{{' '.join(f'{op} = {op}(x)' for op in names)}}}")
+    sizes = np.concatenate([np.geomspace(1e-30, 1e30, 3000), np.linspace(0, 110, 5000), [np.inf, np.nan]])
+    x = np.concatenate([sizes, -sizes]).astype("f")
+    with np.errstate(over="ignore"):
+        for got, (name, function) in zip(run(model, x=x), names.items()):
+            np.testing.assert_allclose(got, function(x.astype(float)).astype("f"), 6e-7, 1e-38, err_msg=name)
+
+
+def test_an_array_at_any_address_is_read_where_it_lies():
+    model = parse("m (float[N,64] a, float[N,64] b) => (y, z) {y = Relu(a) z = Atan(b)}")
+    session = InferenceSession(compile_model(model))
+    assert session._description.unaligned_arguments == [0]
+    for shift in range(1, 5):
+        x = floats(512 * 64 + 4)[shift:][: 512 * 64].reshape(512, 64)
+        assert_same(session.run(None, {"a": x, "b": x}), [np.maximum(x, 0), np.arctan(x)])
