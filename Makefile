@@ -62,8 +62,10 @@ lint: .venv/installed
 	.venv-clients/bin/pip install --quiet --disable-pip-version-check --no-deps -r test/clients/libraries.txt
 	touch $@
 
+# OpenVINO is a peer in the benchmark. Its one other dependency is its telemetry.
 .venv/models: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[test-models]"
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps openvino
 	touch $@
 
 build/iree-aarch64: .venv/installed
@@ -71,7 +73,7 @@ build/iree-aarch64: .venv/installed
 		--platform manylinux_2_28_aarch64 "$$($(BIN)/pip freeze | grep ^iree-base-runtime==)"
 	touch $@
 
-build/models/exported: test/models/export.py test/models/requirements.txt
+build/models/exported: test/models/export.py test/models/networks.py test/models/requirements.txt
 	$(PYTHON) -m venv build/export
 	build/export/bin/pip install --quiet --disable-pip-version-check -r test/models/requirements.txt
 	build/export/bin/python test/models/export.py build/models

@@ -1,14 +1,15 @@
-"""`make benchmark`: the ten full-size models beside onnxruntime. It draws docs/speed.svg."""
+"""`make benchmark`: full-size models beside onnxruntime and OpenVINO. It draws docs/speed.svg."""
 
+import contextlib
 import runpy
 import statistics
 from functools import partial
 from pathlib import Path
 
 from matplotlib import pyplot
-from peers import fastest, peer, show
+from peers import fastest, openvino_peer, peer, show
 
-from models.catalog import MODELS, TEN
+from models.catalog import MODELS, TIMED
 from torch_mlir_fixup.runtime import InferenceSession
 
 ROOT = Path(__file__).parents[1]
@@ -17,12 +18,17 @@ GENERATED_TOKENS = 64
 
 def calls(threads: int) -> dict[str, float]:
     ratios = {}
-    for model in TEN:
+    for model in TIMED:
         sessions = InferenceSession(model.path, threads=threads, fallback=False), peer(model.path, threads)
+        other = openvino_peer(model.path, threads)
         for phase, feed in zip(model.timed, model.feeds_for(sessions[1])):
-            times = fastest(*(partial(session.run, None, feed) for session in sessions), threads=threads)
+            runs = [partial(session.run, None, feed) for session in sessions]
+            # OpenVINO rejects some feeds.
+            with contextlib.suppress(RuntimeError):
+                runs += [partial(other, feed)] if other and other(feed) is not None else []
+            ours, *theirs = fastest(*runs, threads=threads)
             work = f"{model.title}, {phase}" if phase else model.title
-            ratios[work] = show(work, *times)
+            ratios[work] = show(work, ours, min(theirs))
     print(f"{threads} threads: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x\n")
     return ratios
 
@@ -52,13 +58,13 @@ def checks(name: str) -> None:
 
 def draw(series: dict[str, dict[str, float]]) -> None:
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "speed"}
-    figure, axes = pyplot.subplots(figsize=(7, 5), layout="constrained")
+    figure, axes = pyplot.subplots(figsize=(7, 7), layout="constrained")
     for index, (label, ratios) in enumerate(series.items()):
         places = [place + 0.4 * index - 0.2 for place in range(len(ratios))]
         axes.bar_label(axes.barh(places, list(ratios.values()), 0.4, label=label), fmt="%.2f", fontsize=8)
-    axes.axvline(1, color="black", linewidth=1, label="onnxruntime")
+    axes.axvline(1, color="black", linewidth=1, label="the faster peer")
     axes.set_yticks(range(len(ratios)), list(ratios))
-    axes.set_xlabel("Time as a multiple of onnxruntime's; less is faster")
+    axes.set_xlabel("Time against the faster of onnxruntime and OpenVINO; less is faster")
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(ROOT / "docs" / "speed.svg", metadata={"Date": None})

@@ -1,4 +1,4 @@
-"""A model in our session and in onnxruntime's, whose optimiser is on."""
+"""A model in our session and in onnxruntime's, whose optimiser is on, or in OpenVINO's."""
 
 import time
 import timeit
@@ -23,11 +23,24 @@ def peer(model: Path, threads: int = 1) -> Any:
     return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
-def fastest(*calls: Callable[[], object], threads: int = 1) -> list[float]:
+def openvino_peer(model: Path, threads: int = 1) -> Callable[[dict[str, Any]], object] | None:
+    """In float32, as the others compute. None if it rejects the model."""
+    import openvino
+
+    config = {"INFERENCE_PRECISION_HINT": "f32", "KV_CACHE_PRECISION": "f32", "ENABLE_CPU_PINNING": False}
+    config |= {"INFERENCE_NUM_THREADS": threads, "NUM_STREAMS": 1}
+    try:
+        request = openvino.Core().compile_model(model, "CPU", config).create_infer_request()
+    except RuntimeError:
+        return None
+    return partial(request.infer, share_inputs=True, share_outputs=True)
+
+
+def fastest(*calls: Callable[[], object], threads: int = 1, seconds: float = SECONDS) -> list[float]:
     """The calls take turns. One thread is measured in CPU time, which other work disturbs less."""
     clock = time.process_time if threads == 1 else time.perf_counter
     rounds: list[list[float]] = []
-    while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and np.sum(rounds) < SECONDS):
+    while len(rounds) < FEWEST_ROUNDS or (len(rounds) < MOST_ROUNDS and np.sum(rounds) < seconds):
         rounds.append([timeit.timeit(call, timer=clock, number=1) for call in calls])
     return list(np.min(rounds, axis=0))
 

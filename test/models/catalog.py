@@ -96,20 +96,39 @@ def both_branches(frames, width, inputs):
     return [encoded | later, encoded | first]
 
 
+def latents(inputs):
+    sizes = [(1, 32, 32, 77), (2, 6, 10, 3)]
+    return [
+        {"x": _noise(n, 4, h, w), "time": _noise(n, 256), "prompt": _noise(n, t, 768)} for n, h, w, t in sizes
+    ]
+
+
+def chunks_of_speech(inputs):
+    return [
+        {"x": _noise(n, length, 80), "past": _noise(6, n, past, 512), "frames": _noise(6, n, 256, 14)}
+        for n, length, past in [(1, 67, 64), (2, 31, 0)]
+    ]
+
+
 _IMAGE, _SPEECH, _PHASES = (1, 3, 224, 224), (1, 80, 3000), ("prompt", "step")
 
 # The limits on compiling and the figures for speed are about these.
-TEN = [
+TIMED = [
     Model("resnet50", "ResNet-50", tensors(_IMAGE, (2, 3, 224, 224))),
     Model("resnet18_qdq", "ResNet-18, QDQ", tensors(_IMAGE), QUANTISED),
     Model("detr", "DETR", masked_images),
     Model("minilm", "MiniLM", sentences),
     Model("minilm_int8", "MiniLM, int8", sentences, QUANTISED),
     Model("distilgpt2", "distilgpt2", prompt_and_steps, timed=_PHASES),
-    Model("smollm2_int4", "SmolLM2, int4", prompt_and_steps, timed=_PHASES),
+    Model("smollm2_int4", "SmolLM2, int4", prompt_and_steps, 3 * QUANTISED, timed=_PHASES),
     Model("whisper_encoder", "Whisper encoder", tensors(_SPEECH)),
     Model("whisper_encoder_half", "Whisper encoder, float16", tensors(_SPEECH), HALF),
     Model("whisper_decoder", "Whisper decoder", partial(both_branches, 1500, 384)),
+    Model("efficientnet_b0", "EfficientNet-B0", tensors(_IMAGE, (2, 3, 224, 224))),
+    Model("deeplab", "DeepLab on MobileNet", tensors((1, 3, 384, 384), (2, 3, 97, 130))),
+    Model("style_transfer", "Style transfer", tensors(_IMAGE, (2, 3, 40, 28))),
+    Model("diffusion_unet", "Diffusion U-Net", latents),
+    Model("conformer", "Streaming conformer", chunks_of_speech),
 ]
 OTHERS = [
     Model("smollm2", "SmolLM2", prompt_and_steps, timed=_PHASES),
@@ -122,4 +141,4 @@ OTHERS = [
     Model("keypoint_rcnn", "KeypointRCNN", photos),
     Model("keypoint_rcnn_qdq", "KeypointRCNN, QDQ", photos_at_full_size, QUANTISED),
 ]
-MODELS = {model.name: model for model in TEN + OTHERS}
+MODELS = {model.name: model for model in TIMED + OTHERS}

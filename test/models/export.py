@@ -70,6 +70,32 @@ def detector(name, scratch):
     return scratch / "model.onnx"
 
 
+def untrained(name, scratch, **inputs):
+    """A network of `networks.py` or torchvision. A size of an input that is a pair is dynamic."""
+    import networks
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    no_weights = {"weights_backbone": None} if "deeplab" in name else {}
+    network = getattr(networks, name, partial(torchvision.models.get_model, name, **no_weights))()
+    example = tuple(
+        torch.randn([size[1] if isinstance(size, tuple) else size for size in sizes])
+        for sizes in inputs.values()
+    )
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    network.train()(*example)
+    axes = {
+        key: {axis: size[0] for axis, size in enumerate(sizes) if isinstance(size, tuple)}
+        for key, sizes in inputs.items()
+    }
+    options = {"dynamo": False, "opset_version": 17, "input_names": list(inputs), "dynamic_axes": axes}
+    torch.onnx.export(network.eval(), example, scratch / "model.onnx", **options)
+    return scratch / "model.onnx"
+
+
 def in_float16(source):
     def convert(scratch):
         from onnxruntime.transformers import float16
@@ -132,6 +158,7 @@ def pixels():
 WHISPER_ENCODER = downloaded("Xenova/whisper-tiny", "encoder_model")
 KEYPOINT_RCNN = partial(detector, "keypointrcnn_resnet50_fpn")
 DINOV2 = with_optimum("facebook/dinov2-small", "feature-extraction")
+BATCH, HEIGHT, WIDTH = ("batch", 2), ("height", 96), ("width", 96)
 SOURCES = {
     "resnet50": partial(classifier, "resnet50.a1_in1k", True),
     "resnet18_qdq": in_qdq_form(partial(classifier, "resnet18.a1_in1k", False), noise("x", 1, 3, 224, 224)),
@@ -143,6 +170,23 @@ SOURCES = {
     "whisper_encoder": WHISPER_ENCODER,
     "whisper_encoder_half": in_float16(WHISPER_ENCODER),
     "whisper_decoder": downloaded("Xenova/whisper-tiny", "decoder_model_merged"),
+    "efficientnet_b0": partial(untrained, "efficientnet_b0", x=[BATCH, 3, 224, 224]),
+    "deeplab": partial(untrained, "deeplabv3_mobilenet_v3_large", x=[BATCH, 3, HEIGHT, WIDTH]),
+    "style_transfer": partial(untrained, "style_transfer", x=[BATCH, 3, HEIGHT, WIDTH]),
+    "diffusion_unet": partial(
+        untrained,
+        "DiffusionUnet",
+        x=[BATCH, 4, ("height", 8), ("width", 8)],
+        time=[BATCH, 256],
+        prompt=[BATCH, ("tokens", 5), 768],
+    ),
+    "conformer": partial(
+        untrained,
+        "StreamingConformer",
+        x=[BATCH, ("frames", 67), 80],
+        past=[6, BATCH, ("past", 64), 512],
+        frames=[6, BATCH, 256, 14],
+    ),
     "smollm2": with_optimum(SMOLLM, "text-generation-with-past"),
     "vit": with_optimum("google/vit-base-patch16-224", "image-classification"),
     "t5_decoder": with_optimum(
