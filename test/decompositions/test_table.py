@@ -22,6 +22,7 @@ from support.running import (
 )
 from torch_mlir_fixup import targets
 from torch_mlir_fixup.backends.iree.flags import processor_of
+from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.decompositions.iree_defects import float64
@@ -144,6 +145,13 @@ def test_a_kernel_does_with_other_vectors_and_two_threads(row, vectors, monkeypa
     flags = HOST if vectors == "wide" else GENERIC
     verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds, 2, flags))
     assert verdict == "equal", details
+
+
+@rows(lambda row: row.for_iree and not row.declines and "int8" in row.graph, quick_ones=1)
+@pytest.mark.parametrize("cpu", ["icelake-server", pytest.param("skylake-avx512", marks=pytest.mark.long)])
+def test_a_product_of_integers_compiles_for_avx512(row, cpu):
+    with compile_model(row.model(), iree_flags=[f"--iree-llvmcpu-target-cpu={cpu}"]) as compiled:
+        assert row.name in {decision.rewrite for decision in compiled.report.decisions}
 
 
 @rows(lambda row: row.declines)

@@ -94,6 +94,7 @@ WITH_EVERY_NUMBER = vulkan_with("fp64|fp32|fp16|int64|int32|int16|int8", "b64|b3
 WITH_ADRENOS_NUMBERS = vulkan_with("fp32|fp16|int32|int16|int8", "b64|b32|b16", "shuffle|arithmetic")
 _ARM_FLAGS = ("--iree-llvmcpu-target-triple=aarch64-linux-gnu", "--iree-llvmcpu-target-cpu=neoverse-n1")
 ARM = Emulated("aarch64", _ARM_FLAGS, "neoverse-n1")
+ARM_WITH_I8MM = Emulated("aarch64", (_ARM_FLAGS[0], "--iree-llvmcpu-target-cpu=neoverse-v1"), "max")
 AVX2 = Emulated("x86_64", ("--iree-llvmcpu-target-cpu=x86-64-v3",), "Haswell-v4,check=off")
 
 

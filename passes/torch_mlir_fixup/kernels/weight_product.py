@@ -120,7 +120,7 @@ class _Task:
                 with code.when(is_single):
                     if streams > 1:
                         panels = [minimum(panel + offset, self._panels - 1) for offset in range(streams)]
-                        self._multiply(rows[:1], panels, lambda word: word + _PREFETCHED_WORDS // tile.width)
+                        self._multiply(rows[:1], panels, self._further_on)
                 with code.otherwise():
                     with code.when(is_whole):
                         self._multiply(rows, [panel], partial(self._ahead, number))
@@ -148,6 +148,9 @@ class _Task:
             start = start + coordinate * step
         return _Row(start, origins)
 
+    def _further_on(self, word: Value) -> Value:
+        return (word * self._tile.width + _PREFETCHED_WORDS) * self._tile.depth
+
     def _ahead(self, tile_number: Value, word: Value) -> Value:
         """While the tiles pass over these panels, each fetches its part of the next task's."""
         first, length = (
@@ -155,8 +158,9 @@ class _Task:
             (self._end_panel - self._first_panel) * self._depth,
         )
         tiles = maximum((self._end_row - self._first_row) // self._tile.rows, 1)
-        pace = ceil_div(self._code.constant(256), tiles)
-        return first + length + (((tile_number * length + word - first) * pace) >> 8)
+        width = self._tile.width * self._tile.depth
+        pace = ceil_div(self._code.constant(width), tiles)
+        return (first + length) * width + (tile_number * length + word - first) * pace
 
     def _first_word(self, panel: Value) -> Value:
         return (self._group * self._panels + panel) * self._depth
@@ -175,7 +179,7 @@ class _Task:
             for index, first in enumerate(firsts):
                 place = first + tap * plan.run + word
                 if ahead:
-                    self._weights.prefetch(ahead(place) * width)
+                    self._weights.prefetch(ahead(place))
                 own = sums[index * len(rows) : (index + 1) * len(rows)]
                 weights = self._weights.load(place * width, width)
                 following += instructions.plus_products(tile, self._kernel.machine.lanes, own, words, weights)
