@@ -12,13 +12,20 @@ from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.fusion import pasting, reducing, views
 from torch_mlir_fixup.fusion.broadcasting import broadcast_checks, broadcast_sizes, read_stretched
 from torch_mlir_fixup.fusion.elementwise import STORED, scalar_form
-from torch_mlir_fixup.fusion.forms import Coordinates, Form, Names, Reader, dims_of, integers_of, whole
+from torch_mlir_fixup.fusion.forms import (
+    CLAIMED,
+    Coordinates,
+    Form,
+    Names,
+    Reader,
+    dims_of,
+    integers_of,
+    whole,
+)
 from torch_mlir_fixup.fusion.scalars import Scalar
 from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.limits import MAX_SYMBOLIC_ELEMENTS
 
-# On a node that was spared a decomposition, because it is to become a formula.
-CLAIMED = ".claimed"
 # IREE's runtime gives a kernel 64 words. Each integer takes two, and so does the offset of each tensor.
 MOST_ARGUMENTS = 30
 MOST_ARGUMENTS_OF_A_REGION = 24

@@ -13,6 +13,8 @@ from torch_mlir_fixup.ir.formulas import Index
 from torch_mlir_fixup.ir.graph import Value
 
 Coordinates = Sequence[Index]
+# On a node that was spared a decomposition, because it is to become a formula.
+CLAIMED = ".claimed"
 
 
 class Names:

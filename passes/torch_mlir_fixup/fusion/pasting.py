@@ -8,6 +8,7 @@ from torch_mlir_fixup.analysis.rules.indexing import replace
 from torch_mlir_fixup.facts.dims import Dim, bounds
 from torch_mlir_fixup.facts.values import Shape
 from torch_mlir_fixup.fusion.forms import (
+    CLAIMED,
     Coordinates,
     Form,
     Part,
@@ -28,7 +29,8 @@ def _copy(source: Value, reader: Reader, at: Coordinates) -> Scalar:
 def concat(node: Node, result: Value) -> Form | None:
     shapes = [dims_of(value) for value in node.reads()]
     axis = node.attrs["axis"] % len(dims_of(result))
-    if len({replace(shape, axis, 0) for shape in shapes}) > 1:
+    # A claim has shown that the other sizes agree, even if a later analysis does not see it.
+    if len({replace(shape, axis, 0) for shape in shapes}) > 1 and CLAIMED not in node.attrs:
         return None
     parts: list[Part] = []
     length: Dim = 0

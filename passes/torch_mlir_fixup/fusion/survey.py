@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.facts.values import single_integer
-from torch_mlir_fixup.fusion.candidates import CLAIMED, forms_of
-from torch_mlir_fixup.fusion.forms import Form, dims_of
+from torch_mlir_fixup.fusion.candidates import forms_of
+from torch_mlir_fixup.fusion.forms import CLAIMED, Form, dims_of
 from torch_mlir_fixup.fusion.sizes import Sizes
 from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.launches import KIND
@@ -35,7 +35,8 @@ class Survey:
         if forms := self._forms_of(node):
             self.forms.update(zip(node.results, forms))
         elif CLAIMED in node.attrs:
-            raise FixupError(f"internal error: {node.label} was to become a formula, and cannot")
+            problem = f"cannot compile {node.label}: its sizes are too involved to fuse it"
+            raise Refusal(f"{problem}\n  way out: give --skip fuse", node.location)
         else:
             new = self.sizes.learn_new(node.results)
             self.sources.update(new)
