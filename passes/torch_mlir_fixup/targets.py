@@ -35,6 +35,8 @@ class Target:
     # The CPU that we compile for, if it is one.
     processor: Processor | None = None
     gpu: Gpu | None = None
+    # Whether the stage `fuse` may claim nodes, which spares them their decompositions.
+    has_claims: bool = True
 
     @property
     def has_assertions(self) -> bool:

@@ -6,6 +6,8 @@ import pytest
 
 from support.running import assert_same, floats, parse, run_compiled, run_ort
 from torch_mlir_fixup.compiler import compile_model
+from torch_mlir_fixup.fusion.candidates import forms_of
+from torch_mlir_fixup.fusion.forms import CLAIMED
 from torch_mlir_fixup.runtime import InferenceSession
 
 HOST = ["--iree-llvmcpu-target-cpu=host"]
@@ -110,3 +112,19 @@ def test_an_array_at_any_address_is_read_where_it_lies():
     for shift in range(1, 5):
         x = floats(512 * 64 + 4)[shift:][: 512 * 64].reshape(512, 64)
         assert_same(session.run(None, {"a": x, "b": x}), [np.maximum(x, 0), np.arctan(x)])
+
+
+def test_a_node_that_fusion_claims_and_then_cannot_take_is_decomposed(monkeypatch):
+    refused = []
+
+    def without_claimed(node, *rest):
+        if CLAIMED not in node.attrs:
+            return forms_of(node, *rest)
+        refused.append(node)
+
+    monkeypatch.setattr("torch_mlir_fixup.fusion.survey.forms_of", without_claimed)
+    model = parse("m (float[N,3] x, float[M,3] z) => (y) {c = Concat <axis = 0> (x, z) y = Softplus(c)}")
+    feed = {"x": floats(2, 3), "z": floats(0, 3)}
+    compiled = compile_model(model, iree_flags=HOST)
+    assert refused
+    assert_same(InferenceSession(compiled).run(None, feed), run_ort(model, [feed])[0])

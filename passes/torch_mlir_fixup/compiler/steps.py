@@ -17,6 +17,7 @@ from torch_mlir_fixup.compiler.compiled import Result
 from torch_mlir_fixup.compiler.describing import Signature
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.frontends.source import Source
+from torch_mlir_fixup.fusion.survey import BrokenClaim
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.ir.types import TensorType
@@ -74,6 +75,13 @@ def build(job: Job) -> Draft:
 
 def repair(job: Job, unfused: frozenset[str] = frozenset()) -> Draft:
     """IREE will fuse no op of the nodes that `unfused` names."""
+    try:
+        return _repair(job, unfused)
+    except BrokenClaim:
+        return _repair(replace(job, target=replace(job.target, has_claims=False)), unfused)
+
+
+def _repair(job: Job, unfused: frozenset[str]) -> Draft:
     options, target, report = job.options, job.target, Report()
     runner = Runner(REPAIR if target.format == "onnx" else PIPELINE, options, target)
     parameters = preparation = None

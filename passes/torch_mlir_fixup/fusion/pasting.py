@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from torch_mlir_fixup.analysis.rules.indexing import replace
+from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim, bounds
 from torch_mlir_fixup.facts.values import Shape
 from torch_mlir_fixup.fusion.forms import (
@@ -29,15 +30,18 @@ def _copy(source: Value, reader: Reader, at: Coordinates) -> Scalar:
 def concat(node: Node, result: Value) -> Form | None:
     shapes = [dims_of(value) for value in node.reads()]
     axis = node.attrs["axis"] % len(dims_of(result))
-    # A claim has shown that the other sizes agree, even if a later analysis does not see it.
-    if len({replace(shape, axis, 0) for shape in shapes}) > 1 and CLAIMED not in node.attrs:
+    first, *others = (replace(shape, axis, 0) for shape in shapes)
+    unlike = [pair for other in others for pair in zip(first, other, strict=True) if pair[0] != pair[1]]
+    # A claim has shown that they agree, even if a later analysis does not see it.
+    if unlike and CLAIMED not in node.attrs:
         return None
+    checks = tuple((ar.equal(*pair), "its operands must agree on the other axes") for pair in unlike)
     parts: list[Part] = []
     length: Dim = 0
     for value, shape in zip(node.reads(), shapes):
         parts.append(Part(replace((0,) * len(shape), axis, length), shape, partial(_copy, value)))
         length += shape[axis]
-    return Form("parts", replace(shapes[0], axis, length), tuple(parts))
+    return Form("parts", replace(first, axis, length), tuple(parts), checks)
 
 
 def pad(node: Node, result: Value) -> Form | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from torch_mlir_fixup.errors import Refusal
+from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts.dims import Dim
 from torch_mlir_fixup.facts.values import single_integer
@@ -15,6 +15,10 @@ from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.ir.launches import KIND
 
 _SIZE_READS = ("onnx.Shape", "onnx.Size", "torch.aten.size.int")
+
+
+class BrokenClaim(FixupError):
+    """Later rewrites can leave the analysis with less than it knew when a node was claimed."""
 
 
 @dataclass
@@ -35,8 +39,7 @@ class Survey:
         if forms := self._forms_of(node):
             self.forms.update(zip(node.results, forms))
         elif CLAIMED in node.attrs:
-            problem = f"cannot compile {node.label}: its sizes are too involved to fuse it"
-            raise Refusal(f"{problem}\n  way out: give --skip fuse", node.location)
+            raise BrokenClaim(f"{node.label} was to become a formula, and cannot")
         else:
             new = self.sizes.learn_new(node.results)
             self.sources.update(new)

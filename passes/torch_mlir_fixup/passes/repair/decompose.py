@@ -137,7 +137,8 @@ class _Decomposer:
 
     def _is_needless(self, decomposition: Decomposition, node: Node) -> bool:
         may_be = decomposition.is_built_in and decomposition.name in NEEDLESS_IN_A_FORMULA
-        is_fused = self._unit.target.fuses and FUSE not in self._unit.options.skip
+        target = self._unit.target
+        is_fused = target.fuses and target.has_claims and FUSE not in self._unit.options.skip
         return may_be and is_fused and claim(node, self._opset, self._around.constants)
 
     def _require_used_results(self, node: Node, decomposition: Decomposition, expansion: Expansion) -> None:
