@@ -81,6 +81,8 @@ class TopK(Kernel):
         (scores, result), lanes, first = buffers, 2 * self.machine.lanes, task * plan.length
 
         def ranked(score: Value) -> Value:
+            if score.element != "f32":
+                return score if self.wants_largest else -1 - score
             score = select(score.equals(score), score, math.inf)
             return score if self.wants_largest else 0 - score
 
@@ -97,7 +99,7 @@ class TopK(Kernel):
                 heap.replace_the_top(index, plan.count)
                 return score_of(heap[top])
 
-            return [code.either(score_of(index) > worst[0], "f32", taken, lambda: worst[0])]
+            return [code.either(score_of(index) > worst[0], scores.element, taken, lambda: worst[0])]
 
         def offer_some(start: Value, worst: list[Value]) -> list[Value]:
             may_win = (ranked(scores.load_some(first + start, lanes, plan.length - start)) > worst[0]).any()

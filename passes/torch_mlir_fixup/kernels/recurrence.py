@@ -8,17 +8,17 @@ from typing import Literal
 
 from torch_mlir_fixup.kernels import tiles
 from torch_mlir_fixup.kernels.buffers import Buffer
-from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, minimum, select, vector
-from torch_mlir_fixup.kernels.functions import sigmoid, tanh
+from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
+from torch_mlir_fixup.kernels.functions import nearest_whole, sigmoid, tanh
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape
 
-Cell = Literal["lstm", "gru", "gru_reset_first", "rnn"]
-GATES = {"lstm": 4, "gru": 3, "gru_reset_first": 3, "rnn": 1}
+Cell = Literal["lstm", "gru", "gru_reset_first", "rnn", "quantized_lstm"]
+GATES = {"lstm": 4, "quantized_lstm": 4, "gru": 3, "gru_reset_first": 3, "rnn": 1}
 # Behind its steps, the result has planes for the hidden state, for the memory, and for scratch.
 MORE_PLANES = 3
 _HIDDEN, _MEMORY, _SCRATCH = range(MORE_PLANES)
 # Four gates of so many rows fill the registers.
-_ROWS_IN_A_TASK = 3
+_ROWS_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Recurrence(Kernel):
     The operands are the projected inputs [steps, batch, directions, gates * units], the weights
     [directions, panels, gates, units, lanes], the first states [1 or 2, directions, batch, units], the
     lengths if it has any, and for a GRU the bias of its recalled state [directions, units].
+
+    A quantised LSTM rounds its hidden state to bytes, in one range for the whole batch.
     """
 
     cell: Cell
@@ -37,17 +39,22 @@ class Recurrence(Kernel):
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         steps, batch, directions, _ = shapes[0]
-        return Plan(tasks=directions * ceil_div(batch, _ROWS_IN_A_TASK), steps=steps, batch=batch)
+        rows = maximum(batch, 1) if self.cell == "quantized_lstm" else code.constant(_ROWS_AT_ONCE)
+        return Plan(tasks=directions * ceil_div(batch, rows), steps=steps, batch=batch, rows=rows)
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         directions = len(self.runs_backwards)
-        direction, first = task % directions, task // directions * _ROWS_IN_A_TASK
-        end = minimum(first + _ROWS_IN_A_TASK, plan.batch)
+        direction, first = task % directions, task // directions * plan.rows
+        end = minimum(first + plan.rows, plan.batch)
         rows = _Rows(self, code, plan, buffers, direction, first, end)
         rows.start()
         is_backwards = select(direction.equals(0), int(self.runs_backwards[0]), int(self.runs_backwards[-1]))
         for step in code.range(0, plan.steps):
-            rows.step(select(is_backwards > 0, plan.steps - 1 - step, step))
+            time = select(is_backwards > 0, plan.steps - 1 - step, step)
+            if self.cell == "quantized_lstm":
+                rows.quantize()
+            for row in code.range(first, end, _ROWS_AT_ONCE):
+                _Rows(self, code, plan, buffers, direction, row, minimum(row + _ROWS_AT_ONCE, end)).step(time)
 
 
 class _Rows:
@@ -71,15 +78,35 @@ class _Rows:
         code, kernel, plan = self._code, self._kernel, self._plan
         for row in code.range(self._first, self._end):
             for unit in code.range(0, kernel.units, self._lanes):
-                for plane in (_HIDDEN, _MEMORY)[: 2 if kernel.cell == "lstm" else 1]:
+                for plane in (_HIDDEN, _MEMORY)[: 2 if kernel.cell.endswith("lstm") else 1]:
                     given = self._load(self._buffers[2], self._place(code.constant(plane), row), unit)
                     self._write(plan.steps + plane, row, unit, given)
+
+    def quantize(self) -> None:
+        """Writes the hidden state to the scratch plane, as its bytes would give it back."""
+        code, lanes, steps, result = self._code, self._lanes, self._plan.steps, self._buffers[-1]
+        source, target = (self._place(steps + plane, self._first) for plane in (_HIDDEN, _SCRATCH))
+        count = (self._end - self._first) * self._kernel.units
+
+        def widen(at: Value, ends: list[Value]) -> list[Value]:
+            hidden = result.load_some(source + at, lanes, count - at)
+            return [minimum(ends[0], hidden), maximum(ends[1], hidden)]
+
+        lows, highs = code.fold(0, count, lanes, [code.constant(0, vector(lanes))] * 2, widen)
+        low, high = lows.folded(minimum).spread(lanes), highs.folded(maximum).spread(lanes)
+        scale = select(high.equals(low), 1, (high - low) / 255)
+        zero = nearest_whole(minimum(maximum(0 - low / scale, 0), 255))
+        for at in code.range(0, count, lanes):
+            byte = nearest_whole(result.load_some(source + at, lanes, count - at) / scale) + zero
+            result.store_some(target + at, (minimum(maximum(byte, 0), 255) - zero) * scale, count - at)
 
     def step(self, time: Value) -> None:
         code, cell, hidden = self._code, self._kernel.cell, self._plan.steps + _HIDDEN
         if cell == "gru_reset_first":
             self._feed_back(time, range(2), _HIDDEN, self._gru_gates)
             self._feed_back(time, range(2, 3), _SCRATCH, self._gru_candidate)
+        elif cell == "quantized_lstm":
+            self._feed_back(time, range(GATES[cell]), _SCRATCH, self._lstm)
         else:
             finish = {"lstm": self._lstm, "gru": self._gru, "rnn": self._rnn}[cell]
             self._feed_back(time, range(GATES[cell]), _HIDDEN, finish)
@@ -100,7 +127,7 @@ class _Rows:
         """Multiplies a plane with the weights of these gates, a vector of units at a time."""
         code, lanes, units = self._code, self._lanes, self._kernel.units
         weights, result, count = self._buffers[1], self._buffers[-1], self._end - self._first
-        tile = Buffer.on_the_stack(code, _ROWS_IN_A_TASK * len(gates) * lanes)
+        tile = Buffer.on_the_stack(code, _ROWS_AT_ONCE * len(gates) * lanes)
 
         def multiply(panel: Value, starts: list[Value]) -> list[Value]:
             def step(depth: Value, sums: list[Value]) -> list[Value]:
@@ -113,7 +140,7 @@ class _Rows:
 
         for unit in code.range(0, units, lanes):
             panel = (self._direction * (units + -units % lanes) + unit) * (GATES[self._kernel.cell] * units)
-            for known in range(1, _ROWS_IN_A_TASK + 1):
+            for known in range(1, _ROWS_AT_ONCE + 1):
                 with code.when(count.equals(known)):
                     starts = [
                         self._place(self._plan.steps + plane, self._first + row) for row in range(known)

@@ -153,6 +153,38 @@ LOOPS = [
         declines="rare form",
     ),
     Fast(
+        "quantized-lstm-kernel",
+        one(
+            'com.microsoft.DynamicQuantizeLSTM <hidden_size = 9, direction = "bidirectional">',
+            "float[T,N,3] x, int8[2,3,36] W, int8[2,9,36] R, float[2,72] B, _, float[2,N,9] h, _, _, s, z, s, z",
+            3,
+            "float[2] s = {0.01, 0.02}, int8[2] z = {0, 0}",
+        ),
+        runs=STEPS,
+    ),
+    Fast(
+        "quantized-lstm-kernel",
+        one(
+            "com.microsoft.DynamicQuantizeLSTM <hidden_size = 2>",
+            "float[T,N,3] x, int8[1,3,8] W, int8[1,2,8] r, _, _, _, _, _, s, z, s, z",
+            3,
+            "float[1] s = {0.01}, int8[1] z = {0}",
+        ),
+        declines="at run time",
+    ),
+    Fast(
+        "heap-kernel",
+        graph(
+            "int64[N,T] x, int32[N,T] z, int64[1] k",
+            "y0, y1 = TopK <largest = 0> (x, k); y2, y3 = TopK(z, k)",
+        ),
+        runs=[
+            {"N": 1, "T": 4, "k": [3], "x": [[2**63 - 1, 0, -(2**63), 0]]},
+            {"N": 3, "T": 70, "k": [70]},
+            {"N": 2, "T": 70, "k": [2]},
+        ],
+    ),
+    Fast(
         "suppression-kernel",
         graph(
             "float[B,N,4] b, float[B,C,N] s, int64 cap, float overlap, float least",

@@ -230,6 +230,12 @@ def lstm(
     )
 
 
+def real_weights(weights: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
+    """Those of a DynamicQuantizeLSTM, in the type and the layout of an LSTM's."""
+    scale, zero = (y.reshape(weights.size(0), 1, -1).to("f32") for y in (scale, zero))
+    return ((weights.to("f32") - zero) * scale).transpose(0, 2, 1)
+
+
 @decomposes("com.microsoft.DynamicQuantizeLSTM", because="torch-mlir cannot lower it")
 def dynamic_quantize_lstm(
     x: Tensor,
@@ -249,14 +255,10 @@ def dynamic_quantize_lstm(
     **attrs: Any,
 ) -> tuple[Tensor, ...]:
     require(lengths is None, "the range that it quantises for rows of several lengths is not specified")
-
-    def real(weights: Tensor, scale: Tensor, zero: Tensor) -> Tensor:
-        scale, zero = (y.reshape(weights.size(0), 1, -1).to("f32") for y in (scale, zero))
-        return (weights.to("f32") - zero) * scale
-
-    layer, recurrence = _Layer(["sigmoid", "tanh", "tanh"], **attrs), real(r, r_scale, r_zero)
+    layer = _Layer(["sigmoid", "tanh", "tanh"], **attrs)
+    recurrence = real_weights(r, r_scale, r_zero).transpose(0, 2, 1)
     cell = _lstm_cell(
         layer, lambda hidden: fake_quantized(hidden, [1, 2]) @ recurrence, peepholes, input_forget
     )
-    inputs = layer.project(fake_quantized(x), real(w, w_scale, w_zero).transpose(0, 2, 1), _summed(bias))
+    inputs = layer.project(fake_quantized(x), real_weights(w, w_scale, w_zero), _summed(bias))
     return layer.run(cell, inputs, [first_hidden, first_memory], None, r.size(1))

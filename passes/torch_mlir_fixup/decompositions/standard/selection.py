@@ -44,7 +44,10 @@ def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, 
         relation = _compared(rows.take(one[0], 0), rows.take(other[0], 0))
         return (relation < 0) | ((relation == 0) & (one[0] < other[0]))
 
-    [order] = sort((places,), precedes)
+    if x.rank == 1 and x.dtype in ("si32", "si64"):
+        order = op.TopK(x, op.Shape(x), largest=0)[1]
+    else:
+        [order] = sort((places,), precedes)
     before = order.take(op.Max(places - 1, 0), 0)
     is_start = (places == 0) | (_compared(rows.take(before, 0), rows.take(order, 0)) != 0)
     starts = true_positions(is_start)

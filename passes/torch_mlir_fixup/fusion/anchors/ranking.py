@@ -7,14 +7,15 @@ from torch_mlir_fixup.build.conditions import as_declared, keep_error
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import single, with_shape
-from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
+from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_elements, require_floats
 from torch_mlir_fixup.kernels.ranking import TopK
 from torch_mlir_fixup.kernels.suppression import WORDS_OF_A_PICK, ListPicks, PickBoxes
 
 
 @decomposes("TopK", because="a sorting network takes many kernels, and many times as long")
 def heap_kernel(x: Tensor, k: Tensor, *, axis: int, largest: int, sorted: int) -> tuple[Tensor, Tensor]:
-    require_floats(x)
+    require(x.dtype in ("f32", "si32", "si64"), f"it is of {x.dtype}")
+    require_elements(x)
     wanted, rows = number(k), x.move_axis(axis, -1)
     require(not isinstance(wanted, int) or wanted > 0, "it takes no element")
     length = rows.size(-1)

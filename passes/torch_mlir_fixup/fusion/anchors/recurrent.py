@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from torch_mlir_fixup.build.arrays import concat, full, pad, stack
 from torch_mlir_fixup.build.conditions import check_data
@@ -10,16 +11,64 @@ from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import with_shape
-from torch_mlir_fixup.decompositions.standard.recurrent import RUNS_BACKWARDS, last_state
+from torch_mlir_fixup.decompositions.standard.quantization import fake_quantized
+from torch_mlir_fixup.decompositions.standard.recurrent import RUNS_BACKWARDS, last_state, real_weights
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
 from torch_mlir_fixup.fusion.anchors.panels import is_weight
 from torch_mlir_fixup.kernels.recurrence import GATES, MORE_PLANES, Cell, Recurrence
 
 _DEFAULTS = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}
+_BECAUSE = "a Loop would launch several small kernels for each step"
 
 
-@decomposes(*_DEFAULTS, because="a Loop would launch several small kernels for each step")
+@decomposes(*_DEFAULTS, because=_BECAUSE)
 def recurrent_kernel(
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    first_hidden: Tensor | None,
+    first_memory: Tensor | None,
+    *,
+    linear_before_reset: int = 0,
+    **attrs: Any,
+) -> tuple[Tensor, ...]:
+    require(is_weight(r), "its weights come at run time")
+    cells: dict[str, Cell] = {
+        "LSTM": "lstm",
+        "RNN": "rnn",
+        "GRU": "gru" if linear_before_reset else "gru_reset_first",
+    }
+    return _layer(op_name(), cells[op_name()], x, w, r, bias, lengths, first_hidden, first_memory, **attrs)
+
+
+@decomposes("com.microsoft.DynamicQuantizeLSTM", because=_BECAUSE)
+def quantized_lstm_kernel(
+    x: Tensor,
+    w: Tensor,
+    r: Tensor,
+    bias: Tensor | None,
+    lengths: Tensor | None,
+    first_hidden: Tensor | None,
+    first_memory: Tensor | None,
+    peepholes: Tensor | None,
+    w_scale: Tensor,
+    w_zero: Tensor,
+    r_scale: Tensor,
+    r_zero: Tensor,
+    **attrs: Any,
+) -> tuple[Tensor, ...]:
+    require(lengths is None and peepholes is None, "it has a rare form")
+    require(all(map(is_weight, (r, r_scale, r_zero))), "its weights come at run time")
+    require(w.rank == r.rank == 3, "its weights do not fit")
+    operands = fake_quantized(x), real_weights(w, w_scale, w_zero), real_weights(r, r_scale, r_zero)
+    return _layer("LSTM", "quantized_lstm", *operands, bias, None, first_hidden, first_memory, **attrs)
+
+
+def _layer(
+    name: str,
+    cell: Cell,
     x: Tensor,
     w: Tensor,
     r: Tensor,
@@ -32,21 +81,16 @@ def recurrent_kernel(
     layout: int = 0,
     hidden_size: int = 0,
     input_forget: int = 0,
-    linear_before_reset: int = 0,
     activations: Sequence[str] = (),
+    **others: Any,
 ) -> tuple[Tensor, ...]:
     require_floats(x, w, r)
-    sides, name = tuple(RUNS_BACKWARDS[direction]), op_name()
+    sides = tuple(RUNS_BACKWARDS[direction])
     is_default = [own.lower() for own in activations] in ([], _DEFAULTS[name] * len(sides))
-    require(is_default and not input_forget and not layout, "it has a rare form")
-    cells: dict[str, Cell] = {
-        "LSTM": "lstm",
-        "RNN": "rnn",
-        "GRU": "gru" if linear_before_reset else "gru_reset_first",
-    }
-    cell, units = cells[name], r.static_size(-1) or 0
+    require(is_default and not (input_forget or layout or others), "it has a rare form")
+    units = r.static_size(-1) or 0
     width = GATES[cell] * units
-    require(is_weight(r) and x.rank == w.rank == 3, "its weights come at run time")
+    require(x.rank == w.rank == 3, "its operands do not fit")
     require(
         w.dims[:2] == r.dims[:2] == (len(sides), width) and hidden_size in (0, units),
         "its weights do not fit",
