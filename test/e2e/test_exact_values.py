@@ -133,3 +133,10 @@ def test_nan_in_the_padding_of_a_prompt_reaches_no_real_row():
     lengths = {"last": np.int32([3, 1]), "total": np.array(4, np.int32)}
     feeds = [{"q": floats(2, 4, 32), "k": k, "v": v, "past": floats(2, 1, 0, 16), **lengths}]
     assert_same(as_mlir(model, feeds)[0], run_ort(model, feeds)[0])
+
+
+@ROUTES
+def test_prelu_leaves_a_zero_alone_whatever_its_slope(run):
+    model = parse("m (float[N] x, float[N] slope) => (y) {y = PRelu(x, slope)}")
+    feeds = [{"x": np.array([0, 0, -0.0, 0, -2], "f"), "slope": np.array([np.nan, np.inf, -2, -1, 3], "f")}]
+    assert_equal_bits(run(model, feeds)[0], run_ort(model, feeds)[0])

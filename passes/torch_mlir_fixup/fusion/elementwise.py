@@ -96,7 +96,7 @@ ROWS = {
     "Not": Row(BITS, operator.invert),
     "Or": Row(BITS, operator.or_),
     "Pow": Row(FLOAT32, lambda x, exponent: x * x if exponent.number == 2 else x * x * x),
-    "PRelu": Row(NUMBERS, lambda x, slope: where(x > 0, x, x * slope)),
+    "PRelu": Row(NUMBERS, lambda x, slope: where(x < 0, x * slope, x)),
     "Relu": Row(NUMBERS, lambda x: where(x < 0, 0, x)),
     "Round": Row(FLOAT32, _calls("round")),
     "Selu": Row(FLOAT32, lambda x, alpha, gamma: gamma * _elu(x, alpha)),

@@ -156,7 +156,8 @@ LOOPS = [
         "quantized-lstm-kernel",
         one(
             'com.microsoft.DynamicQuantizeLSTM <hidden_size = 9, direction = "bidirectional">',
-            "float[T,N,3] x, int8[2,3,36] W, int8[2,9,36] R, float[2,72] B, _, float[2,N,9] h, _, _, s, z, s, z",
+            "float[T,N,3] x, int8[2,3,36] W, int8[2,9,36] R, float[2,72] B, _, float[2,N,9] h, _, _, "
+            "s, z, s, z",
             3,
             "float[2] s = {0.01, 0.02}, int8[2] z = {0, 0}",
         ),
