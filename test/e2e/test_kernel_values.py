@@ -7,6 +7,7 @@ import pytest
 from support.running import assert_same, floats, parse, run_compiled, run_ort
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.fusion.candidates import forms_of
+from torch_mlir_fixup.fusion.elementwise import ROWS
 from torch_mlir_fixup.fusion.forms import CLAIMED
 from torch_mlir_fixup.runtime import InferenceSession
 
@@ -128,3 +129,35 @@ def test_a_node_that_fusion_claims_and_then_cannot_take_is_decomposed(monkeypatc
     compiled = compile_model(model, iree_flags=HOST)
     assert refused
     assert_same(InferenceSession(compiled).run(None, feed), run_ort(model, [feed])[0])
+
+
+EDGES = np.array([0, 1e-42, 1e-20, 0.5, 1, 1.5, 2.5, 3, 20, 100, 2**23 + 1, 3e38, np.inf, np.nan], "f")
+OF_TWO = [
+    "Add",
+    "Div",
+    "Equal",
+    "Greater",
+    "GreaterOrEqual",
+    "Less",
+    "LessOrEqual",
+    "Max",
+    "Mean",
+    "Min",
+    "Mul",
+    "PRelu",
+    "Sub",
+    "Sum",
+]
+
+
+def test_each_formula_of_floats_on_every_pair_of_edge_values():
+    names = [
+        name for name, row in ROWS.items() if "f32" in row.dtypes and name not in ("Cast", "Pow", "Where")
+    ]
+    nodes = " ".join(f"y{name} = {name}({'a, b' if name in OF_TWO else 'a'})" for name in names)
+    results = ", ".join(f"y{name}" for name in names)
+    model = with_weights(f"m (float[N] a, float[N] b) => ({results}) {{{nodes}}}")
+    a, b = np.meshgrid(*[np.concatenate([EDGES, -EDGES])] * 2)
+    feed = {"a": a.ravel(), "b": b.ravel()}
+    for name, got, want in zip(names, run(model, **feed), run_ort(model, [feed])[0], strict=True):
+        np.testing.assert_allclose(got, want, 1e-5, 1e-6, err_msg=name)
