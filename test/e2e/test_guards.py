@@ -10,6 +10,7 @@ from support.running import (
     floats,
     parse,
     run_as_mlir,
+    run_compiled,
     run_module,
     run_ort,
 )
@@ -208,3 +209,13 @@ def test_a_crash_does_not_pass_for_the_failure_of_a_check(monkeypatch):
     monkeypatch.setattr(runners, "run_in_worker", lambda *_: [runners.Crash("IREE died of signal 11")])
     with pytest.raises(Crashed, match="signal 11"):
         run_module("model.vmfb", [[]])
+
+
+def test_a_past_state_of_the_wrong_length_fails():
+    model = parse("""<ir_version: 10, opset_import: ["": 27]>
+        m (float[1,2,4] x, float[2,1,3] w, float[1,2,P] past) => (y, state) {
+        y, state = CausalConvWithState(x, w, "", past)}""")
+    feeds = [{"x": floats(1, 2, 4), "w": floats(2, 1, 3), "past": floats(1, 2, size)} for size in (2, 3)]
+    fitting, too_long = run_compiled(model, feeds)
+    assert_same(fitting, run_ort(model, feeds)[0])
+    assert "its past state must be as long" in too_long

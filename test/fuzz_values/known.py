@@ -56,6 +56,9 @@ def _is_overlooked(case, wanted):
         return data.shape[:count] != indices.shape[:count] or not wanted[0].size
     if case.op == "RoiAlign":
         return 0 in case.operands[0].shape[2:]
+    if case.op == "CausalConvWithState" and len(case.operands) == 4 and case.operands[3] is not None:
+        x, weights, _, state = case.operands
+        return state.shape != (*x.shape[:2], (weights.shape[-1] - 1) * case.attrs.get("dilation", 1))
     if case.op == "CenterCropPad":
         return case.operands[1].min() < 0
     if case.op == "RotaryEmbedding":

@@ -217,8 +217,13 @@ def rotation(
 
 
 @guards("CausalConvWithState", name=_NAME)
-def causal_sequence(x: Tensor, *_: Tensor | None, **__: Any) -> None:
+def causal_sequence(
+    x: Tensor, weights: Tensor, _: Tensor | None, state: Tensor | None, *, dilation: int = 1, **__: Any
+) -> None:
     keep_error(x.size(-1) > 0, "its sequence must not be empty")
+    if state is not None:
+        reach = (weights.size(-1) - 1) * dilation
+        keep_error(state.size(-1) == reach, "its past state must be as long as its kernel reaches back")
 
 
 @guards("LinearAttention", name=_NAME)
