@@ -38,6 +38,8 @@ MAX_CHECKED_PARTS = 40
 PYTORCH_EXPORT_SECONDS = 1800
 
 CACHE_BYTES = 8 * 2**30
+# What a result that follows from weights alone may add to them, in bytes, and still be computed only once.
+MOST_GROWTH_OF_WEIGHTS = 2**26
 POOLED_BYTES = 2**30
 POOLED_BUFFERS = 64
 # A session keeps more weights than this in an archive. IREE needs several times their size to embed them.

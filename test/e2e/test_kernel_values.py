@@ -161,3 +161,12 @@ def test_each_formula_of_floats_on_every_pair_of_edge_values():
     feed = {"a": a.ravel(), "b": b.ravel()}
     for name, got, want in zip(names, run(model, **feed), run_ort(model, [feed])[0], strict=True):
         np.testing.assert_allclose(got, want, 1e-5, 1e-6, err_msg=name)
+
+
+def test_weights_that_grow_are_computed_once(tmp_path):
+    text = "m (float[N,1024] x) => (y) {f = Cast <to = 1> (w) g = Floor(f) y = MatMul(x, g)}"
+    model = with_weights(text, w=(floats(1024, 1024) * 40).astype(np.int8))
+    compile_model(model, iree_flags=[*HOST, f"--iree-hal-dump-executable-configurations-to={tmp_path}"])
+    kernels = {path.name: path.read_text() for path in tmp_path.iterdir()}
+    [name] = [name for name, kernel in kernels.items() if "arith.sitofp" in kernel]
+    assert "initializer" in name

@@ -9,7 +9,7 @@ from torch_mlir_fixup.backends.iree.calling import call_kernels
 from torch_mlir_fixup.backends.iree.hosting import serve_a_session
 from torch_mlir_fixup.backends.iree.parameters import Parameters
 from torch_mlir_fixup.ir.graph import Program
-from torch_mlir_fixup.limits import MOST_EMBEDDED_BYTES
+from torch_mlir_fixup.limits import MOST_EMBEDDED_BYTES, MOST_GROWTH_OF_WEIGHTS
 
 _SCOPE = "fixup.weights"
 _FEWEST_ELEMENTS = 2**14
@@ -45,6 +45,7 @@ class Preparation:
         self.weights.save_one_by_one(path)
         # It would store what it computes of the weights beside them. The module does that when it loads.
         flags = [*_ALWAYS, "--iree-opt-const-eval=false"]
+        flags.append(f"--iree-opt-const-expr-max-size-increase-threshold={MOST_GROWTH_OF_WEIGHTS}")
         if not self.has_archive:
             flags += [
                 f"--iree-parameter-import={_SCOPE}={path}",
