@@ -56,3 +56,9 @@ def test_memory_and_size_follow_the_weights(model, compiled):
 def test_compiles_for_another_machine(model, machine):
     with compile_model(model.path, iree_flags=OTHER_MACHINES[machine]) as result:
         assert result.files()[0].stat().st_size > model.path.stat().st_size / 3
+
+
+def test_a_transformer_compiles_for_mali():
+    flags = ["--iree-hal-target-device=vulkan", "--iree-vulkan-target=valhall4"]
+    with compile_model(MODELS["minilm"].path, iree_flags=flags) as result:
+        assert not result.report.notes

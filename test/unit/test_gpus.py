@@ -93,3 +93,14 @@ def test_a_description_without_a_driver_is_for_the_cpu():
     fields = json.loads(Description([], []).to_json())
     del fields["driver"]
     assert not Description.from_json(json.dumps(fields)).driver
+
+
+def test_a_reduction_before_a_scalar_condition_compiles_for_a_gpu_with_shuffles():
+    model = parse("""m (float[B,T,384] x, int64[N] n) => (y)
+        <int64[1] last = {2}, float zero = {0}, int64 one = {1}> {
+        total = ReduceSum(x, last) scaled = Div(x, total)
+        count = Size(n) is_one = Equal(count, one) y = Where(is_one, scaled, zero)}""")
+    flags = [VULKAN, "--iree-vulkan-target=valhall4"]
+    assert gpu_of(flags).has_shuffles
+    assert not gpu_of([VULKAN]).has_shuffles
+    assert not compile_model(model, iree_flags=flags).report.notes

@@ -98,7 +98,9 @@ def _repair(job: Job, unfused: frozenset[str]) -> Draft:
         is_dynamic = _has_dynamic_signature(program)
         description = signature.described(target) if signature else None
         if signature and target.form in ("repaired", "torch"):
-            preparation = Preparation(program, unfused, not parameters, options.archives_large_weights)
+            preparation = Preparation(
+                program, unfused, target.gpu, not parameters, options.archives_large_weights
+            )
         if parameters:
             parameters.take_from(program)
         description = description and _with_archive(description, parameters, preparation)

@@ -38,6 +38,8 @@ class Gpu:
     cannot_store: frozenset[str] = frozenset()
     # How many threads can exchange values. 0 if that is not fixed.
     subgroup_size: int = 0
+    # Whether IREE reduces by such exchanges. It crashes if that kernel also selects by a scalar condition.
+    has_shuffles: bool = False
 
     @property
     def defects(self) -> frozenset[str]:

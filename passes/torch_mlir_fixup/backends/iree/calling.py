@@ -8,14 +8,17 @@ from torch_mlir import ir
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.loop_forms import negation_behind_opaque_flag
+from torch_mlir_fixup.devices.gpus import Gpu
 from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite
 from torch_mlir_fixup.ir.graph import Node, Program, Value
 from torch_mlir_fixup.ir.launches import KIND, as_launch
 from torch_mlir_fixup.ir.types import BOOL, INT, OtherType, TensorType
 from torch_mlir_fixup.kernels.kernel import Kernel, Launches, TensorForm
 
+_GATHERS = ("onnx.Gather", "torch.aten.index_select")
 
-def call_kernels(program: Program, apart: Collection[str]) -> str:
+
+def call_kernels(program: Program, apart: Collection[str], gpu: Gpu | None) -> str:
     """Returns the MLIR of what is called. IREE fuses no op of a node that is named in `apart`."""
     launches, context = Launches(), program.module.context
     context.allow_unregistered_dialects = True
@@ -26,7 +29,15 @@ def call_kernels(program: Program, apart: Collection[str]) -> str:
             return [_call(build, node, launches)]
         if negation := negation_behind_opaque_flag(node):
             return [build.negated(_opaque_on_the_host(build, negation, launches))]
-        if node.name in apart and not node.blocks and any(map(_may_be_fused, node.results)):
+        if gpu and gpu.has_shuffles and _selects_by_a_scalar(node):
+            node.operands[1:] = [
+                _behind_a_barrier(build, value, launches) if _may_be_fused(value) else value
+                for value in map(node.operand, (1, 2))
+            ]
+            return list(build.keep(node))
+        # For a named GPU, IREE cannot unroll a matmul whose epilogue gathers.
+        is_apart = node.name in apart or (gpu and gpu.has_shuffles and node.op in _GATHERS)
+        if is_apart and not node.blocks and any(map(_may_be_fused, node.results)):
             return [
                 _behind_a_barrier(build, value, launches) if _may_be_fused(value) else value
                 for value in build.keep(node)
@@ -75,6 +86,13 @@ def _as_integer(build: Builder, size: Value) -> Value:
     if source and source.op == "torch.prim.NumToTensor.Scalar":
         return source.operand(0)
     return build.torch("aten.item", INT, size)
+
+
+def _selects_by_a_scalar(node: Node) -> bool:
+    if node.op not in ("onnx.Where", "torch.aten.where.self"):
+        return False
+    condition = node.operand(0).type
+    return isinstance(condition, TensorType) and condition.shape == ()
 
 
 def _may_be_fused(value: Value) -> bool:

@@ -70,7 +70,8 @@ def gpu_of(given: Sequence[str]) -> Gpu | None:
     lacks = OPTIONAL_NUMBERS.difference(numbers[1].replace("fp", "f").replace("int", "i").split("|"))
     unstored = {number for number in OPTIONAL_NUMBERS if f"b{number[1:]}" not in numbers[2].split("|")}
     size = re.search(r"subgroup_size_choices = \[(\d+)\]", module)
-    return Gpu(drivers[0], architecture[1], lacks, lacks | unstored, int(size[1]) if size else 0)
+    shuffles = drivers == ["vulkan"] and bool(re.search(r"subgroup = +[\w|]*shuffle", module))
+    return Gpu(drivers[0], architecture[1], lacks, lacks | unstored, int(size[1]) if size else 0, shuffles)
 
 
 def with_every_number(flags: Sequence[str]) -> list[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from torch_mlir_fixup.backends.iree.calling import call_kernels
 from torch_mlir_fixup.backends.iree.hosting import serve_a_session
 from torch_mlir_fixup.backends.iree.parameters import Parameters
+from torch_mlir_fixup.devices.gpus import Gpu
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.limits import MOST_EMBEDDED_BYTES, MOST_GROWTH_OF_WEIGHTS
 
@@ -30,9 +31,14 @@ class Preparation:
     """
 
     def __init__(
-        self, program: Program, unfused: Collection[str], keeps_weights: bool, may_archive: bool
+        self,
+        program: Program,
+        unfused: Collection[str],
+        gpu: Gpu | None,
+        keeps_weights: bool,
+        may_archive: bool,
     ) -> None:
-        self.functions = call_kernels(program, unfused) + "\n" + serve_a_session(program)
+        self.functions = call_kernels(program, unfused, gpu) + "\n" + serve_a_session(program)
         self.weights = Parameters(_SCOPE, _FEWEST_ELEMENTS, are_imported=True)
         if keeps_weights:
             self.weights.take_from(program)
