@@ -30,18 +30,12 @@ def call_kernels(program: Program, apart: Collection[str], gpu: Gpu | None) -> s
         if negation := negation_behind_opaque_flag(node):
             return [build.negated(_opaque_on_the_host(build, negation, launches))]
         if gpu and gpu.has_shuffles and _selects_by_a_scalar(node):
-            node.operands[1:] = [
-                _behind_a_barrier(build, value, launches) if _may_be_fused(value) else value
-                for value in map(node.operand, (1, 2))
-            ]
+            node.operands[1:] = [_unfused(build, node.operand(index), launches) for index in (1, 2)]
             return list(build.keep(node))
         # For a named GPU, IREE cannot unroll a matmul whose epilogue gathers.
         is_apart = node.name in apart or (gpu and gpu.has_shuffles and node.op in _GATHERS)
         if is_apart and not node.blocks and any(map(_may_be_fused, node.results)):
-            return [
-                _behind_a_barrier(build, value, launches) if _may_be_fused(value) else value
-                for value in build.keep(node)
-            ]
+            return [_unfused(build, value, launches) for value in build.keep(node)]
         return None
 
     with context:
@@ -107,7 +101,9 @@ def _may_be_fused(value: Value) -> bool:
     )
 
 
-def _behind_a_barrier(build: Builder, value: Value, launches: Launches) -> Value:
+def _unfused(build: Builder, value: Value, launches: Launches) -> Value:
+    if not _may_be_fused(value):
+        return value
     return _result_of(build, launches.barrier(form_of(value.type)), [as_builtin(build, value)], value)
 
 
