@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+import ctypes
+from collections.abc import Container, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from iree.runtime.dtypes import map_dtype_to_hal_element_type
 from torch_mlir_fixup.errors import RunError
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.runtime.device import Device, never_free
+from torch_mlir_fixup.runtime.feeds import Forms
 
 # IREE's kernels may load from an argument with instructions that need this alignment.
 _ALIGNMENT = 64
@@ -20,7 +22,6 @@ _ALIGNMENT = 64
 MOST_COPIED_BYTES = 2**15
 _MEMORY = int(rt.MemoryType.DEVICE_LOCAL | rt.MemoryType.HOST_VISIBLE)
 _USAGE = int(rt.BufferUsage.DEFAULT | rt.BufferUsage.MAPPING)
-_BYTES = np.dtype(np.uint8)
 
 
 class _Slot(NamedTuple):
@@ -34,14 +35,15 @@ class Arguments:
     """The arguments of one context. Unless the module `keeps_arguments`, it gets new copies for each call."""
 
     def __init__(self, device: Device, keeps_arguments: bool, unaligned: Container[int] = ()) -> None:
-        self._device, self._may_lend, self._unaligned = (
-            device,
-            keeps_arguments and not device.is_gpu,
-            unaligned,
-        )
+        self._device, self._unaligned = device, unaligned
+        self._may_lend = keeps_arguments and not device.is_gpu
         self._slots: dict[int, _Slot] = {}
+        # If the last call had slots alone: its forms, the arrays of its slots, and IREE's list of them.
+        self._forms: Forms | None = None
+        self._arrays: list[Array] = []
         self._list: Any = None
-        self.lent: list[Array] = []
+        # The address and the length of each array that the module reads in place.
+        self.lent: list[tuple[int, int]] = []
 
     def __del__(self) -> None:
         if self._device.is_lost:
@@ -49,27 +51,22 @@ class Arguments:
         # To free a lent buffer, IREE calls into Python. Only in here is a pending exception put aside.
         self._list = None
 
-    def pass_on(self, arrays: list[Array]) -> Any:
+    def pass_on(self, arrays: Sequence[Array], forms: Forms) -> Any:
         """IREE's list of them, which `release` must follow."""
-        if self._list is not None and self._refill(arrays):
+        if forms == self._forms:
+            for own, array in zip(self._arrays, arrays):
+                own[...] = array
             return self._list
-        self._list = rt.VmVariantList(len(arrays))
+        self._forms, self._list = None, rt.VmVariantList(len(arrays))
         for position, array in enumerate(arrays):
             self._list.push_ref(self._view(position, array))
+        if len(self._slots) == len(arrays):
+            self._forms, self._arrays = forms, [self._slots[index].array for index in range(len(arrays))]
         return self._list
 
-    def release(self, count: int) -> None:
-        """A list of slots alone stays for the next call."""
-        if len(self._slots) < count:
+    def release(self) -> None:
+        if self._forms is None:
             self._list, self.lent = None, []
-
-    def _refill(self, arrays: list[Array]) -> bool:
-        for position, array in enumerate(arrays):
-            own = self._slots[position].array
-            if own.shape != array.shape or own.dtype != array.dtype:
-                return False
-            own[...] = array
-        return True
 
     def _view(self, position: int, array: Array) -> Any:
         slot = self._slots.pop(position, None)
@@ -77,35 +74,33 @@ class Arguments:
             slot.array[...] = array
             self._slots[position] = slot
             return slot.view
-        allocator, element_type = self._device.allocator, _element_type(array.dtype)
-        # NumPy exports no buffer of the rare float types.
-        raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-        if self._device.is_gpu:
-            buffer = allocator.allocate_buffer_copy(
-                rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device.hal, raw
-            )
-        elif self._may_lend and _can_be_lent(
-            raw, array.itemsize if position in self._unaligned else _ALIGNMENT
-        ):
-            buffer = allocator.import_host_allocation(raw, _MEMORY, _USAGE)
-            self.lent.append(raw)
-        else:
-            buffer = allocator.allocate_buffer_copy(_MEMORY, _USAGE, self._device.hal, raw)
-        view = rt.HalBufferView(buffer, array.shape, element_type)
-        if self._may_lend and 0 < raw.nbytes <= MOST_COPIED_BYTES:
-            mapped = view.map().asarray([raw.nbytes], _BYTES).view(array.dtype).reshape(array.shape)
-            self._slots[position] = _Slot(view, mapped)
+        is_large = array.nbytes > MOST_COPIED_BYTES
+        view = rt.HalBufferView(
+            self._buffer(position, array, is_large), array.shape, _element_type(array.dtype)
+        )
+        if self._may_lend and not is_large and array.nbytes:
+            self._slots[position] = _Slot(view, np.ndarray(array.shape, array.dtype, view.map()))
         return view
 
+    def _buffer(self, position: int, array: Array, is_large: bool) -> Any:
+        allocator, raw = self._device.allocator, np.ascontiguousarray(array)
+        # NumPy exports no buffer of the rare float types.
+        raw = raw if raw.dtype.isbuiltin == 1 else raw.reshape(-1).view(np.uint8)
+        if self._device.is_gpu:
+            return allocator.allocate_buffer_copy(
+                rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device.hal, raw
+            )
+        if self._may_lend and is_large and raw.flags.writeable:
+            address = address_of(raw)
+            if address % (array.itemsize if position in self._unaligned else _ALIGNMENT) == 0:
+                self.lent.append((address, raw.nbytes))
+                return allocator.import_host_allocation(raw, _MEMORY, _USAGE)
+        return allocator.allocate_buffer_copy(_MEMORY, _USAGE, self._device.hal, raw)
 
-def address_of(array: Array) -> int:
-    """`array.ctypes` is slower, and imports a module, which fails while Python exits."""
-    address: int = array.__array_interface__["data"][0]
-    return address
 
-
-def _can_be_lent(raw: Array, alignment: int) -> bool:
-    return raw.nbytes > MOST_COPIED_BYTES and raw.flags.writeable and address_of(raw) % alignment == 0
+def address_of(writable: Any) -> int:
+    """NumPy's own ways take several times as long."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(writable))
 
 
 @cache

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from torch_mlir_fixup.runtime.description import Description, Port
 from torch_mlir_fixup.runtime.errors import caught_as
 
 _MOST_NAMED = 8
+ONLY_ARRAYS = frozenset([np.ndarray])
+# The element type and the shape of each argument of a call.
+Forms = list[tuple[Any, tuple[int, ...]]]
+_FORM = operator.attrgetter("dtype", "shape")
 
 
 class Names:
@@ -20,10 +25,16 @@ class Names:
 
     def __init__(self, description: Description) -> None:
         self._inputs = [port.name for port in description.inputs]
+        self._all_inputs = set(self._inputs)
         self._accepted = {*self._inputs, *(port.name for port in description.defaults)}
         self._required = [port.name for port in description.inputs if not port.type.startswith("optional(")]
         self._outputs = {port.name: position for position, port in enumerate(description.outputs)}
         self._initializers = description.initializers
+
+    def is_plain(self, feed: Mapping[str, Any]) -> bool:
+        """The usual feed, which has an array for each input and needs no `check`."""
+        has_each = type(feed) is dict and feed.keys() == self._all_inputs
+        return has_each and ONLY_ARRAYS.issuperset(map(type, feed.values()))
 
     def check(self, feed: Mapping[str, Any]) -> None:
         if not isinstance(feed, dict | Mapping):
@@ -65,6 +76,10 @@ def sequence_length(port: Port, given: Any) -> int:
     if not isinstance(given, list | tuple):
         raise bad_feed(f"input '{port.name}' is a sequence, and must be a list of arrays")
     return len(given)
+
+
+def forms_of(arrays: Iterable[Array]) -> Forms:
+    return list(map(_FORM, arrays))
 
 
 def arguments_of(ports: list[Port], feed: Mapping[str, Any]) -> list[Array]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from torch_mlir_fixup.runtime.description import ATTRIBUTE, SEED_SETTER, Descrip
 from torch_mlir_fixup.runtime.device import Device, device_with, empty_pools, gpu_with, never_free
 from torch_mlir_fixup.runtime.environment import next_seed
 from torch_mlir_fixup.runtime.errors import FAILED_RUN, caught_as
+from torch_mlir_fixup.runtime.feeds import Forms, forms_of
 from torch_mlir_fixup.runtime.polling import Poller
 from torch_mlir_fixup.runtime.results import Results
 from torch_mlir_fixup.runtime.statuses import STATUSES, gist
@@ -56,9 +59,9 @@ class Module:
         self.threads = threads if self.description.gains_from_threads or insists else 1
         self._seed_setter = self._module.lookup_function(SEED_SETTER)
         self._provider = self._open_parameters(parameters, self.description.parameter_scope or scope)
-        self._last_shapes: list[tuple[int, ...]] = []
+        self._last_forms: Forms = []
         device = self._gpu() if self.description.driver else device_with(self.threads)
-        self._idle = {device: [self._new_context(device)]}
+        self._idle = defaultdict(list, {device: [self._new_context(device)]})
 
     def __del__(self) -> None:
         # To free a module, IREE calls into Python. Only in here is a pending exception put aside.
@@ -89,38 +92,44 @@ class Module:
         except STATUSES as error:
             raise FixupError(f"cannot load {self._name}: {gist(error)}") from None
 
-    def call(self, arrays: list[Array], run_options: Any = None) -> list[Array]:
+    def call(
+        self, arrays: Sequence[Array], run_options: Any = None, forms: Forms | None = None
+    ) -> list[Array]:
+        """A caller that knows the `forms` of the arrays saves time."""
+        forms = forms or forms_of(arrays)
         if self.description.driver:
             with (device := self._gpu()).in_use:
-                return self._call_on(device, arrays, run_options)
+                return self._call_on(device, arrays, forms, run_options)
         if self.threads > 1:
             device = device_with(self.threads)
             if device.in_use.acquire(blocking=False):
                 try:
-                    return self._call_on(device, arrays, run_options)
+                    return self._call_on(device, arrays, forms, run_options)
                 finally:
                     device.in_use.release()
-        return self._call_on(device_with(1), arrays, run_options)
+        return self._call_on(device_with(1), arrays, forms, run_options)
 
-    def _call_on(self, device: Device, arrays: list[Array], run_options: Any) -> list[Array]:
-        idle = self._idle.setdefault(device, [])
+    def _call_on(
+        self, device: Device, arrays: Sequence[Array], forms: Forms, run_options: Any
+    ) -> list[Array]:
+        idle = self._idle[device]
         try:
             context = idle.pop()
         except IndexError:
             context = self._new_context(device)
-        shapes = [array.shape for array in arrays]
-        if shapes != self._last_shapes:
+        if forms != self._last_forms:
             # The pool reuses a buffer only for exactly its size.
             device.allocator.trim()
-        self._last_shapes = shapes
+            self._last_forms = forms
         if self._seed_setter:
-            context.invoke(self._seed_setter, Arguments(device, False).pass_on([next_seed()]), None)
+            seed = [next_seed()]
+            context.invoke(self._seed_setter, Arguments(device, False).pass_on(seed, forms_of(seed)), None)
         arguments = context.arguments
         try:
-            returned = context.invoke(self._function, arguments.pass_on(arrays), run_options)
+            returned = context.invoke(self._function, arguments.pass_on(arrays, forms), run_options)
             results = self._results.arrays(returned, device, arguments.lent)
         finally:
-            arguments.release(len(arrays))
+            arguments.release()
         # A context that has failed may stay failed, so it is not put back.
         idle.append(context)
         return results

@@ -10,7 +10,7 @@ import ctypes
 import mmap
 import weakref
 from collections import deque
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import iree.runtime as rt
@@ -22,7 +22,8 @@ from torch_mlir_fixup.runtime.device import Device, empty_pools, never_free
 
 # A loop such as `y = run(...)[0]` holds a result during the next call. Its allocation is then reused whole.
 _RECENT_CALLS = 2
-_BYTES = np.dtype(np.uint8)
+# An address and a length.
+Span = tuple[int, int]
 
 
 class Results:
@@ -34,26 +35,28 @@ class Results:
     def __del__(self) -> None:
         self._age(0)
 
-    def arrays(self, returned: Any, device: Device, lent: list[Array]) -> list[Array]:
-        views = [returned.get_as_object(index, rt.HalBufferView) for index in range(len(returned))]
-        if device.is_gpu:
-            return [_typed(_fetched(view, device), view) for view in views]
+    def arrays(self, returned: Any, device: Device, lent: list[Span]) -> list[Array]:
         arrays: list[Array] = []
-        large: dict[int, Array] = {}
-        for index, view in enumerate(views):
-            arrays.append(array := _mapped(view))
-            if array.nbytes > MOST_COPIED_BYTES:
-                large[index] = array.reshape(-1).view(_BYTES)
+        allocation = None
+        for index in range(len(returned)):
+            view = returned.get_as_object(index, rt.HalBufferView)
+            shape, dtype, length = view.shape, _dtype(view.element_type), view.byte_length
+            if not length:
+                # An empty buffer cannot be mapped.
+                arrays.append(np.zeros(shape, dtype))
+            elif device.is_gpu:
+                arrays.append(np.ndarray(shape, dtype, _fetched(view, device)).copy())
+            elif length <= MOST_COPIED_BYTES:
+                arrays.append(np.ndarray(shape, dtype, view.map()).copy())
             else:
-                arrays[index] = array.copy()
-        if large:
-            allocation, shared = _Allocation(device), _overlapping(large, lent)
-            for index, raw in large.items():
-                own = raw.copy() if index in shared else np.asarray(_Share(raw, allocation))
-                arrays[index] = own.view(arrays[index].dtype).reshape(arrays[index].shape)
+                allocation = allocation or _Allocation(device)
+                arrays.append(np.ndarray(shape, dtype, allocation.share(index, view.map(), length)))
+        if allocation:
+            for index in allocation.overlapping(lent):
+                arrays[index] = arrays[index].copy()
             self._recent.append(weakref.ref(allocation))
         if self._recent:
-            self._age(_RECENT_CALLS if large else 0)
+            self._age(_RECENT_CALLS if allocation else 0)
         return arrays
 
     def _age(self, spared: int) -> None:
@@ -70,54 +73,59 @@ class _Allocation:
     """The results of one call that were not copied. It lives as long as any of them."""
 
     def __init__(self, device: Device) -> None:
-        self.device, self._is_old = device, False
-        self._dropped: deque[Array] = deque()
+        self._device, self._is_old = device, False
+        self._mappings: list[Any] = []
+        # For each result: its address, its length, its index, and what its array has for a base.
+        self._shares: list[tuple[int, int, int, weakref.ref[Any]]] = []
 
     def __del__(self) -> None:
-        if self.device.is_lost:
-            never_free(self._dropped)
+        if self._device.is_lost:
+            never_free(self._mappings)
         elif self._is_old:
             # No call may follow that would reuse it, or empty the pool.
-            self._dropped.clear()
+            self._mappings.clear()
             empty_pools()
 
-    def drop(self, raw: Array) -> None:
-        if self._is_old:
-            _discard_pages(raw)
-        self._dropped.append(raw)
+    def share(self, index: int, mapping: Any, length: int) -> Any:
+        address = address_of(mapping)
+        share = _bytes_type(length).from_address(address)
+        share.allocation = self
+        self._mappings.append(mapping)
+        self._shares.append((address, length, index, weakref.ref(share)))
+        return share
+
+    def overlapping(self, lent: list[Span]) -> set[int]:
+        """IREE may return an argument, or one buffer twice. The caller may write to each result alone."""
+        shared: set[int] = set()
+        end_so_far, owner = 0, -1
+        spans = [share[:3] for share in self._shares] + [(*span, -1) for span in lent]
+        for start, length, index in sorted(spans):
+            if start < end_so_far:
+                shared |= {index, owner}
+            if start + length > end_so_far:
+                end_so_far, owner = start + length, index
+        if shared := shared - {-1}:
+            # Their pages may be another's, so they are never discarded.
+            self._shares = [share for share in self._shares if share[2] not in shared]
+        return shared
 
     def shrink(self) -> None:
         self._is_old = True
-        for raw in self._dropped.copy():
-            _discard_pages(raw)
+        for address, length, _, reference in self._shares:
+            if (share := reference()) is None:
+                _discard_pages(address, length)
+            else:
+                # It runs while the share still holds this allocation.
+                weakref.finalize(share, _discard_pages, address, length).atexit = False
 
 
-class _Share:
-    """What an array that is not copied has for its base."""
-
-    def __init__(self, raw: Array, allocation: _Allocation) -> None:
-        self._raw, self._allocation = raw, allocation
-        self.__array_interface__ = raw.__array_interface__
-
-    def __del__(self) -> None:
-        self._allocation.drop(self.__dict__.pop("_raw"))
+@lru_cache(maxsize=256)
+def _bytes_type(length: int) -> Any:
+    return ctypes.c_char * length
 
 
-def _mapped(view: Any) -> Array:
-    shape, dtype = view.shape, _dtype(view.element_type)
-    # An empty buffer cannot be mapped, and IREE makes no array of the rare float types.
-    if 0 in shape:
-        return np.zeros(shape, dtype)
-    if dtype.kind not in "biuf":
-        return _typed(view.map().asarray([view.byte_length], _BYTES), view)
-    array: Array = view.map().asarray(shape, dtype)
-    return array
-
-
-def _fetched(view: Any, device: Device) -> Array:
+def _fetched(view: Any, device: Device) -> Any:
     """Through a buffer that both sides see. IREE's own `to_host` fails on Vulkan."""
-    if not view.byte_length:
-        return np.zeros(0, _BYTES)
     source = view.get_buffer()
     staging = device.allocator.allocate_buffer(
         int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
@@ -128,11 +136,7 @@ def _fetched(view: Any, device: Device) -> Array:
     copied = rt.HalFence.create_at(semaphore, 1)
     device.hal.queue_copy(source, staging, rt.HalFence.create_at(semaphore, 0), copied)
     copied.wait()
-    return np.array(staging.map().asarray([view.byte_length], _BYTES))
-
-
-def _typed(raw: Array, view: Any) -> Array:
-    return raw.view(_dtype(view.element_type)).reshape(view.shape)
+    return staging.map()
 
 
 @cache
@@ -141,28 +145,12 @@ def _dtype(element_type: Any) -> np.dtype[Any]:
     return dtype
 
 
-def _overlapping(results: dict[int, Array], lent: list[Array]) -> set[int]:
-    """IREE may return an argument, or one buffer twice. The caller may write to each result alone."""
-    spans = [(address_of(raw), raw.nbytes, -1) for raw in lent]
-    spans += [(address_of(raw), raw.nbytes, index) for index, raw in results.items()]
-    shared: set[int] = set()
-    end_so_far, owner = 0, -1
-    for start, length, index in sorted(spans):
-        if start < end_so_far:
-            shared |= {index, owner}
-        if start + length > end_so_far:
-            end_so_far, owner = start + length, index
-    return shared
-
-
-def _discard_pages(raw: Array) -> None:
+def _discard_pages(address: int, length: int) -> None:
     if not hasattr(mmap, "MADV_DONTNEED"):
         return
-    address = address_of(raw)
     skipped = -address % mmap.PAGESIZE
-    length = max(raw.nbytes - skipped, 0) // mmap.PAGESIZE * mmap.PAGESIZE
-    start = ctypes.c_void_p(address + skipped)
-    _c_library().madvise(start, ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+    whole = max(length - skipped, 0) // mmap.PAGESIZE * mmap.PAGESIZE
+    _c_library().madvise(ctypes.c_void_p(address + skipped), ctypes.c_size_t(whole), mmap.MADV_DONTNEED)
 
 
 @cache

@@ -94,13 +94,14 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any
     ) -> list[Any]:
         """As in onnxruntime, the other ways to run do not pass through a subclass's `run`."""
-        wanted = self._names.positions_of(output_names)
-        self._names.check(input_feed)
-        feed = {name: content_of(value) for name, value in input_feed.items()}
+        wanted, feed = self._names.positions_of(output_names), input_feed
+        if not self._names.is_plain(feed):
+            self._names.check(feed)
+            feed = {name: content_of(value) for name, value in feed.items()}
         if run_options is not None:
             raise_if_terminated(run_options)
             if adapted := self._adapters.feed_of(run_options):
-                self._names.check(feed := feed | adapted)
+                self._names.check(feed := {**feed, **adapted})
                 run_options = without_adapters(run_options)
         outputs = self._runner.run(feed, run_options)
         return outputs if wanted is None else [outputs[position] for position in wanted]
