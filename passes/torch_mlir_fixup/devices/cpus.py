@@ -45,6 +45,11 @@ class Machine:
     # The feature with which one instruction widens float16. `of` clears it if the processor has it.
     halves_need: str = "f16c"
 
+    @property
+    def may_round(self) -> bool:
+        """Whether one instruction rounds a float to a whole number."""
+        return self.architecture == "aarch64" or self.needs.startswith("avx")
+
     @staticmethod
     def of(processor: Processor) -> Machine:
         features = {"", *processor.features}

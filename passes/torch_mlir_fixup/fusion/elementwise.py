@@ -61,8 +61,10 @@ def _remainder(a: Scalar, b: Scalar, fmod: int) -> Scalar:
 # A Max, a Min or a Sign that must keep a NaN of its first operand is inside a Where by now.
 ROWS = {
     "Abs": Row(NUMBERS, abs),
+    "Acos": Row(FLOAT32, _calls("acos")),
     "Add": Row(NUMBERS, operator.add),
     "And": Row(BITS, operator.and_),
+    "Asin": Row(FLOAT32, _calls("asin")),
     "BitwiseAnd": Row(BITS, operator.and_),
     "BitwiseNot": Row(BITS, operator.invert),
     "BitwiseOr": Row(BITS, operator.or_),

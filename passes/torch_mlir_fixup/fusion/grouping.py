@@ -15,7 +15,7 @@ from torch_mlir_fixup.ir.effects import has_own_effect
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.launches import as_launch
 
-_MOST_TERMS = 80
+_MOST_TERMS = 160
 _MOST_READS_OF_A_CENTRED_VALUE = 3
 
 

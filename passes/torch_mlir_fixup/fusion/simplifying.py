@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 
+from torch_mlir_fixup.fusion.branching import with_branches
 from torch_mlir_fixup.ir.formulas import (
     INDEX,
     ONE,
@@ -103,7 +104,7 @@ class Parameters:
         return Piece(
             tuple(self._index(extent, ()) for extent in piece.extents),
             piece.rank,
-            self._term(piece.value, divisors),
+            with_branches(self._term(piece.value, divisors)),
             self._index(piece.place, divisors),
             self._index(piece.condition, ()),
             min(last or 0, _LARGEST_STATIC_SIZE),

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from torch_mlir_fixup.kernels.code import Code, Index, Value, joined, maximum, minimum, select, vector
 
+WIDEST_SHUFFLED_STRIDE = 4
+
 
 class Buffer:
     def __init__(self, memref: Value, element: str) -> None:
@@ -67,6 +69,16 @@ class Buffer:
         """A lane past `count` repeats the last one."""
         steps = [self._code.constant(lane) for lane in range(lanes)]
         return self.gather([start + (minimum(step, count - 1) if count else step) * stride for step in steps])
+
+    def load_spaced(self, start: Value, stride: int, lanes: int) -> Value:
+        """From whole vectors, of which the last ends at the last lane's element."""
+        picked = self.load(start, lanes).lanes_at([lane * stride % lanes for lane in range(lanes)])
+        for part in range(1, stride):
+            first = min(part * lanes, (lanes - 1) * (stride - 1))
+            offsets = [lane * stride - first for lane in range(lanes)]
+            picks = [lanes + at if 0 <= at < lanes else lane for lane, at in enumerate(offsets)]
+            picked = picked.lanes_at(picks, self.load(start + first, lanes))
+        return picked
 
     def load_at(self, offsets: Value, count: Value | None) -> Value:
         """Neighbours, as in most of a padded or a sliced row, are read at once."""

@@ -109,7 +109,10 @@ class Value:
 
     def rounded(self) -> Value:
         """IREE lets LLVM merge any product with the sum that follows, which would leave out its rounding."""
-        call = f'llvm.call_intrinsic "llvm.arithmetic.fence"({self})'
+        return self.intrinsic("arithmetic.fence")
+
+    def intrinsic(self, name: str) -> Value:
+        call = f'llvm.call_intrinsic "llvm.{name}"({self})'
         return self.code.op(f"{call} : ({self.type}) -> {self.type}", self.type)
 
 
@@ -136,9 +139,10 @@ def ceil_div(a: Value, b: Index) -> Value:
 
 
 class Code:
-    """The body of one function."""
+    """The body of one function. It `may_round` if the processor has instructions for that."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_round: bool = False) -> None:
+        self.may_round = may_round
         self._serials = itertools.count()
         self._constants: dict[tuple[str, str], Value] = {}
         # Constants and buffers on the stack come first, so that every region sees them.

@@ -10,7 +10,7 @@ from functools import partial, reduce
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.ir.formulas import ONE, Index, Term, walk
 from torch_mlir_fixup.kernels import primitives
-from torch_mlir_fixup.kernels.buffers import Buffer
+from torch_mlir_fixup.kernels.buffers import WIDEST_SHUFFLED_STRIDE, Buffer
 from torch_mlir_fixup.kernels.code import INDEX, Code, Value, maximum, minimum, select, vector
 
 # So short a reduction is written out.
@@ -101,6 +101,10 @@ class Point:
     def _varies(self, argument: Term | Index) -> bool:
         return bool(self.lanes and self.lanes.axis in argument.axes)
 
+    def _counts_lanes(self, index: Index) -> bool:
+        lanes = self.lanes
+        return bool(lanes and index.is_regular_along(lanes.axis) and index.step_along(lanes.axis) == ONE)
+
     def _compute(self, term: Term) -> Value:
         element, first = primitives.element_of(term.dtype), term.args[0] if term.args else ONE
         match term.op, first:
@@ -121,6 +125,10 @@ class Point:
             case "load", Index():
                 loaded = self._load(self.buffers[term.data], first)
                 return loaded.differs(0) if term.dtype == "i1" else loaded
+            case "number", Index() if self._counts_lanes(first) and term.dtype == "si32":
+                assert self.lanes
+                steps = self.code.lane_numbers(self.lanes.width).convert("trunci", "i32")
+                return steps + self.index(first).convert("index_cast", "i32")
             case "number", Index():
                 whole = self._in_each_lane(first) if self._varies(first) else self.index(first)
                 return primitives.cast(whole.convert("index_cast", "i64"), "si64", term.dtype)
@@ -128,10 +136,26 @@ class Point:
                 return self._position(first, Index.of(term.args[1]))
             case "reduce", Term():
                 return _Reduction(term).at(self)
+            case "branch", Term():
+                return self._branch(term)
         operands = list(map(self.value, term.operands))
         if width := max(operand.lanes for operand in operands):
             operands = [operand if operand.lanes else operand.spread(width) for operand in operands]
         return primitives.apply(term, operands)
+
+    def _branch(self, term: Term) -> Value:
+        condition, chosen, other, *shared = term.operands
+        rare, usual = (chosen, other) if term.data == 1 else (other, chosen)
+        read = self.spread if self._varies(term) else self.value
+        is_rare, otherwise = read(condition) ^ int(term.data == 2), read(usual)
+        for operand in shared:
+            self.value(operand)
+
+        def with_the_rare_arm() -> Value:
+            return select(is_rare, self.moved({}).value(rare), otherwise)
+
+        is_needed = is_rare.any() if is_rare.lanes else is_rare
+        return self.code.either(is_needed, otherwise.type, with_the_rare_arm, lambda: otherwise)
 
     def _position(self, given: Term, size: Index) -> Value:
         """The check of the indices may come later, so any number must be safe here."""
@@ -151,6 +175,8 @@ class Point:
         in_a_row = partial(buffer.load_some, start, width, count)
         if step == ONE:
             return in_a_row()
+        if 1 < (step.number or 0) <= WIDEST_SHUFFLED_STRIDE and count is None and width > 1:
+            return buffer.load_spaced(start, step.number or 0, width)
         stride = self.index(step)
         if is_a_flag(step):
             return code.either(stride.equals(1), type, in_a_row, lambda: buffer[start].spread(width))
@@ -168,6 +194,8 @@ def reduces_along_memory(reduction: Term, extents: Sequence[Index]) -> bool:
     if length is not None and length <= MOST_UNROLLED_TERMS:
         return False
     loads = [found for found in walk(reduction) if isinstance(found, Term) and found.op == "load"]
+    # What is the same for all results, such as a vector of weights, suits either way.
+    loads = [load for load in loads if not load.axes.isdisjoint(reduction.axes)] or loads
     steps = [Index.of(load.args[0]).step_along(axis) for load in loads]
     return not loads or any(step == ONE or is_a_flag(step) for step in steps)
 

@@ -19,6 +19,8 @@ _ERF_BELOW = (1, 0.504023548, 0.117347354, 0.0162558303, 0.00141531239, 7.205054
 _TANH_END = 9.02
 _TANH_ABOVE = (1, 0.133850048, 0.00350013667, 2.06767718e-05, 1.34349799e-08)
 _TANH_BELOW = (1, 0.46718328, 0.0258947465, 0.000329276483, 7.81228017e-07)
+# asin(x) / x in x^2, up to x = 1/2.
+_ASIN_FACTORS = (1, 0.166667529, 0.0749529794, 0.0454691882, 0.0241886496, 0.042147365)
 
 
 def _polynomial(x: Value, factors: Sequence[float]) -> Value:
@@ -78,13 +80,38 @@ def _odd_quotient(x: Value, end: float, above: Sequence[float], below: Sequence[
     return x.code.op(f"math.copysign {bounded}, {x} : {x.type}", x.type)
 
 
+def asin(x: Value) -> Value:
+    is_steep, angle = _arc(x)
+    size = select(is_steep, x.like(math.pi / 2).plus_product(angle, x.like(-2)), angle)
+    return x.code.op(f"math.copysign {size}, {x} : {x.type}", x.type)
+
+
+def acos(x: Value) -> Value:
+    is_steep, angle = _arc(x)
+    steep = select(x < 0, x.like(math.pi).plus_product(angle, x.like(-2)), angle + angle)
+    return select(is_steep, steep, math.pi / 2 - select(x < 0, 0 - angle, angle))
+
+
+def _arc(x: Value) -> tuple[Value, Value]:
+    """asin |x| up to 1/2. Beyond that, where it is steep, half of what it lacks to a right angle."""
+    size = x.apply("absf")
+    is_steep = size > 0.5
+    square = select(is_steep, (1 - size) * 0.5, size * size)
+    sine = select(is_steep, square.apply("sqrt"), size)
+    return is_steep, (sine * _polynomial(square, _ASIN_FACTORS)).rounded()
+
+
 def nearest_whole(x: Value) -> Value:
     """Of two, the even one. A processor without an instruction for it would call a library."""
+    if x.code.may_round:
+        return x.intrinsic("roundeven")
     size = x.apply("absf")
     whole = select(size < 2.0**23, (size + 2.0**23) - 2.0**23, size)
     return x.code.op(f"math.copysign {whole}, {x} : {x.type}", x.type)
 
 
 def floor(x: Value) -> Value:
+    if x.code.may_round:
+        return x.intrinsic("floor")
     whole = nearest_whole(x)
     return select(whole > x, whole - 1, whole)

@@ -194,7 +194,7 @@ class Launches:
 
 
 def _executable_text(name: str, kernel: Kernel, elements: Sequence[str], operands: int, plan: Plan) -> str:
-    code = Code()
+    code = Code(kernel.machine.may_round)
     bindings = [code.fresh("!stream.binding") for _ in elements]
     own_plan = Plan(**{key: _fresh_like(code, value) for key, value in vars(plan).items()})
     buffers: list[Buffer] = []

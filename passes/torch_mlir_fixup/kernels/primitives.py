@@ -24,6 +24,8 @@ _COMPARISONS = {
     "at_most": ("cmpf ole,", "cmpi sle,", "cmpi ule,"),
 }
 _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
+    "acos": functions.acos,
+    "asin": functions.asin,
     "exp": functions.exp,
     "erf": functions.erf,
     "tanh": functions.tanh,

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from torch_mlir_fixup.kernels import tiles
+from torch_mlir_fixup.devices.cpus import Tile
+from torch_mlir_fixup.kernels import instructions, tiles
 from torch_mlir_fixup.kernels.buffers import Buffer
 from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
 from torch_mlir_fixup.kernels.functions import nearest_whole, sigmoid, tanh
@@ -29,13 +30,19 @@ class Recurrence(Kernel):
     [directions, panels, gates, units, lanes], the first states [1 or 2, directions, batch, units], the
     lengths if it has any, and for a GRU the bias of its recalled state [directions, units].
 
-    A quantised LSTM rounds its hidden state to bytes, in one range for the whole batch.
+    A quantised LSTM rounds its hidden state to bytes, in one range for the whole batch. Its weights are bytes
+    [directions, panels, gates, units / 2, lanes * 2], and its last operand their scales and zero points
+    [2, directions, gates * units].
     """
 
     cell: Cell
     units: int
     runs_backwards: tuple[bool, ...]
     has_lengths: bool
+
+    @property
+    def pairs(self) -> Tile:
+        return self.machine.tile_for(self.machine.lanes, ("si16",))
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         steps, batch, directions, _ = shapes[0]
@@ -51,10 +58,10 @@ class Recurrence(Kernel):
         is_backwards = select(direction.equals(0), int(self.runs_backwards[0]), int(self.runs_backwards[-1]))
         for step in code.range(0, plan.steps):
             time = select(is_backwards > 0, plan.steps - 1 - step, step)
-            if self.cell == "quantized_lstm":
-                rows.quantize()
+            scale = rows.quantize() if self.cell == "quantized_lstm" else None
             for row in code.range(first, end, _ROWS_AT_ONCE):
-                _Rows(self, code, plan, buffers, direction, row, minimum(row + _ROWS_AT_ONCE, end)).step(time)
+                some = _Rows(self, code, plan, buffers, direction, row, minimum(row + _ROWS_AT_ONCE, end))
+                some.step(time, scale)
 
 
 class _Rows:
@@ -82,11 +89,14 @@ class _Rows:
                     given = self._load(self._buffers[2], self._place(code.constant(plane), row), unit)
                     self._write(plan.steps + plane, row, unit, given)
 
-    def quantize(self) -> None:
-        """Writes the hidden state to the scratch plane, as its bytes would give it back."""
+    def quantize(self) -> Value:
+        """Writes the hidden state's bytes less their zero point to the scratch plane. Returns their scale.
+
+        Each word there holds two neighbours, so a row fills half of its place.
+        """
         code, lanes, steps, result = self._code, self._lanes, self._plan.steps, self._buffers[-1]
-        source, target = (self._place(steps + plane, self._first) for plane in (_HIDDEN, _SCRATCH))
-        count = (self._end - self._first) * self._kernel.units
+        source, units = self._place(steps + _HIDDEN, self._first), self._kernel.units
+        count = (self._end - self._first) * units
 
         def widen(at: Value, ends: list[Value]) -> list[Value]:
             hidden = result.load_some(source + at, lanes, count - at)
@@ -96,17 +106,24 @@ class _Rows:
         low, high = lows.folded(minimum).spread(lanes), highs.folded(maximum).spread(lanes)
         scale = select(high.equals(low), 1, (high - low) / 255)
         zero = nearest_whole(minimum(maximum(0 - low / scale, 0), 255))
-        for at in code.range(0, count, lanes):
-            byte = nearest_whole(result.load_some(source + at, lanes, count - at) / scale) + zero
-            result.store_some(target + at, (minimum(maximum(byte, 0), 255) - zero) * scale, count - at)
+        for row in code.range(self._first, self._end):
+            for unit in code.range(0, units, lanes):
+                byte = nearest_whole(self._read(steps + _HIDDEN, row, unit) / scale) + zero
+                centred = select(byte >= 0, minimum(byte, 255), 0) - zero
+                # IREE rejects its own IR for a bitcast behind a truncation, so shifts make the words.
+                whole = centred.convert("fptosi", "i32")
+                even, odd = (whole.lanes_at(range(first, lanes, 2)) for first in (0, 1))
+                words = ((even & 0xFFFF) | (odd << 16)).convert("bitcast", "f32")
+                result.store_some(self._place(steps + _SCRATCH, row) + unit // 2, words, (units - unit) // 2)
+        return scale
 
-    def step(self, time: Value) -> None:
+    def step(self, time: Value, scale: Value | None) -> None:
         code, cell, hidden = self._code, self._kernel.cell, self._plan.steps + _HIDDEN
         if cell == "gru_reset_first":
             self._feed_back(time, range(2), _HIDDEN, self._gru_gates)
             self._feed_back(time, range(2, 3), _SCRATCH, self._gru_candidate)
-        elif cell == "quantized_lstm":
-            self._feed_back(time, range(GATES[cell]), _SCRATCH, self._lstm)
+        elif scale:
+            self._feed_back_bytes(time, scale)
         else:
             finish = {"lstm": self._lstm, "gru": self._gru, "rnn": self._rnn}[cell]
             self._feed_back(time, range(GATES[cell]), _HIDDEN, finish)
@@ -149,6 +166,39 @@ class _Rows:
             for row in code.range(0, count):
                 sums = [tile.load((row * len(gates) + index) * lanes, lanes) for index in range(len(gates))]
                 finish(time, self._first + row, unit, sums)
+
+    def _feed_back_bytes(self, time: Value, scale: Value) -> None:
+        """A fifth sum, with weights of 1, gives the share of the weights' zero points."""
+        code, lanes, units, gates = self._code, self._lanes, self._kernel.units, range(4)
+        weights, parameters, result = self._buffers[1], *self._buffers[-2:]
+        tile, ones = self._kernel.pairs, code.constant(1, vector(2 * lanes, "i8"))
+        for unit in code.range(0, units, lanes):
+            panel = (self._direction * (units + -units % lanes) + unit) * (4 * units)
+            for row in code.range(self._first, self._end):
+                start = self._place(self._plan.steps + _SCRATCH, row)
+
+                def step(
+                    pair: Value, sums: list[Value], panel: Value = panel, start: Value = start
+                ) -> list[Value]:
+                    word = result[start + pair].convert("bitcast", "i32")
+                    factors = [
+                        weights.load(panel + (gate * units + 2 * pair) * lanes, 2 * lanes) for gate in gates
+                    ]
+                    return [
+                        instructions.plus_products(tile, lanes, [total], [word], factor)[0]
+                        for total, factor in zip(sums, [*factors, ones])
+                    ]
+
+                *sums, total = code.fold(0, units // 2, 1, [code.constant(0, vector(lanes, "i32"))] * 5, step)
+                for gate in gates:
+                    own = (self._direction * 4 + gate) * units
+                    factor, zero = (
+                        self._load(parameters, own + part * self._directions * 4 * units, unit)
+                        for part in (0, 1)
+                    )
+                    exact = sums[gate] - total * zero.convert("fptosi", "i32")
+                    sums[gate] = exact.convert("sitofp", "f32") * (factor * scale)
+                self._lstm(time, row, unit, sums)
 
     def _lstm(self, time: Value, row: Value, unit: Value, sums: list[Value]) -> None:
         keep_in, let_out, forget, new = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from torch_mlir_fixup.ir.formulas import ONE, Index, Piece, Term, product, walk
+from torch_mlir_fixup.ir.formulas import INDEX, ONE, Index, Piece, Term, product, walk
 from torch_mlir_fixup.kernels.buffers import Buffer, coordinates, count_of
 from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
 from torch_mlir_fixup.kernels.evaluating import Lanes, Point, reduces_along_memory
@@ -15,6 +15,7 @@ from torch_mlir_fixup.kernels.primitives import element_of
 
 _ELEMENTS_IN_A_TASK = 2**15
 _MOST_TASKS = 256
+_NARROW = ("i1", "si8", "ui8", INDEX)
 _TERMS_OF_A_SHORT_FORMULA = 24
 
 
@@ -57,6 +58,8 @@ class Elementwise(Kernel):
         is_picked = any(found.op == "position" and piece.rank - 1 in found.axes for found in terms)
         if is_picked or (piece.rank > 1 and not piece.least_length):
             return self.machine.lanes
+        if piece.rank == 1 and all(found.dtype in _NARROW for found in terms if found.axes):
+            return self.machine.lanes * 8
         return self.machine.lanes * (4 if reductions and len(terms) < _TERMS_OF_A_SHORT_FORMULA else 2)
 
 

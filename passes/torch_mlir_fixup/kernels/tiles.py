@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
+from functools import reduce
 
 from torch_mlir_fixup.devices.cpus import Machine, Tile
 from torch_mlir_fixup.kernels.buffers import Buffer
@@ -45,13 +47,19 @@ def along_the_depth(code: Code, depth: Value, sums: list[Value], step: Step) -> 
         # LLVM would regroup the additions of unrolled steps, and run out of registers.
         return code.fold(0, depth, 1, sums, step)
 
+    # Few sums would each wait for their last step, so the steps take turns at several sets of them.
+    sets = _UNROLLED_STEPS if len(sums) == 1 else 2 if len(sums) == 2 else 1
+
     def several(first: Value, so_far: list[Value]) -> list[Value]:
         for offset in range(_UNROLLED_STEPS):
-            so_far = step(first + offset, so_far)
+            so_far = so_far[len(sums) :] + step(first + offset, so_far[: len(sums)])
         return so_far
 
     unrolled = depth - depth % _UNROLLED_STEPS
-    sums = code.fold(0, unrolled, _UNROLLED_STEPS, sums, several)
+    parts = code.fold(
+        0, unrolled, _UNROLLED_STEPS, sums + [sums[0].like(0)] * (len(sums) * (sets - 1)), several
+    )
+    sums = [reduce(operator.add, parts[index :: len(sums)]) for index in range(len(sums))]
     return code.fold(unrolled, depth, 1, sums, step)
 
 

@@ -20,18 +20,38 @@ Span = tuple[Value, Value | int, Value | int]
 
 
 @dataclass(frozen=True)
-class ChannelWindows(Kernel):
-    """[batch, *sizes, channels] to [batch, *counts, channels]. A tap that lies in the padding is left out.
-
-    A Conv has weights of [*taps, channels]. Unless it `has_few_channels`, they fill at least one vector.
-    """
+class Windows(Kernel):
+    """A tap that lies in the padding is left out."""
 
     kind: Literal["max", "sum", "conv"]
     taps: tuple[int, ...]
     strides: tuple[int, ...]
     dilations: tuple[int, ...]
     befores: tuple[int, ...]
+
+    @property
+    def neutral(self) -> float:
+        return _LOWEST if self.kind == "max" else 0
+
+    def combined(self, total: Value, item: Value) -> Value:
+        return maximum(total, item) if self.kind == "max" else total + item
+
+    def span(self, axis: int, place: Value, size: Value) -> Span:
+        origin, dilation = place * self.strides[axis] - self.befores[axis], self.dilations[axis]
+        end = minimum(ceil_div(maximum(size - origin, 0), dilation), self.taps[axis])
+        return origin, ceil_div(maximum(0 - origin, 0), dilation), end
+
+
+@dataclass(frozen=True)
+class ChannelWindows(Windows):
+    """[batch, *sizes, channels] to [batch, *counts, channels].
+
+    A Conv has weights of [*taps, group, channels], and mixes each `group` of neighbouring channels, of which
+    a register holds several. Unless it `has_few_channels`, they fill at least one vector.
+    """
+
     has_few_channels: bool
+    group: int = 1
     takes_an_epilogue: ClassVar[bool] = True
 
     @property
@@ -49,13 +69,13 @@ class ChannelWindows(Kernel):
         line, first = task // pieces, task % pieces * _PIXELS_IN_A_TASK
         end = minimum(first + _PIXELS_IN_A_TASK, length)
         image, *outer = reversed(list(coordinates(line, [line, *plan.counts[:-1]])))
-        spans = [self._span(axis, place, plan.sizes[axis]) for axis, place in enumerate(outer)]
+        spans = [self.span(axis, place, plan.sizes[axis]) for axis, place in enumerate(outer)]
         reach = (_PIXELS_AT_ONCE - 1) * self.strides[last] + (self.taps[last] - 1) * self.dilations[last]
         kept = Buffer.on_the_stack(code, _PIXELS_AT_ONCE * width)
 
         def some_pixels(state: list[Value]) -> list[Value]:
             [pixel] = state
-            span = self._span(last, pixel, plan.sizes[last])
+            span = self.span(last, pixel, plan.sizes[last])
             is_inside = (
                 (span[0] >= 0) & (span[0] + reach < plan.sizes[last]) & (pixel + _PIXELS_AT_ONCE <= end)
             )
@@ -75,11 +95,6 @@ class ChannelWindows(Kernel):
             return [pixel + pixels]
 
         code.repeat([first], lambda state: state[0] < end, some_pixels)
-
-    def _span(self, axis: int, place: Value, size: Value) -> Span:
-        origin, dilation = place * self.strides[axis] - self.befores[axis], self.dilations[axis]
-        end = minimum(ceil_div(maximum(size - origin, 0), dilation), self.taps[axis])
-        return origin, ceil_div(maximum(0 - origin, 0), dilation), end
 
 
 @dataclass(frozen=True)
@@ -111,7 +126,7 @@ class _Window:
                 totals = one_tap(code.constant(index), totals)
             return totals
 
-        start = code.constant(_LOWEST if kernel.kind == "max" else 0, vector(kernel.width))
+        start = code.constant(kernel.neutral, vector(kernel.width))
         for index, total in enumerate(over_taps(0, image, code.constant(0), [start] * pixels)):
             self.kept[index * kernel.width] = total
 
@@ -122,10 +137,11 @@ class _Window:
         items = [
             load(self.buffers[0], pixel + index * self.kernel.strides[-1]) for index in range(len(totals))
         ]
-        if self.kernel.kind == "conv":
-            weights = load(self.buffers[1], tap)
-            return [total.plus_product(item, weights) for total, item in zip(totals, items)]
-        return [
-            total + item if self.kernel.kind == "sum" else maximum(total, item)
-            for total, item in zip(totals, items)
-        ]
+        if self.kernel.kind != "conv":
+            return list(map(self.kernel.combined, totals, items))
+        group = self.kernel.group
+        for member in range(group):
+            weights = load(self.buffers[1], tap * group + member)
+            picks = [lane - lane % group + member for lane in range(self.kernel.width)]
+            totals = [total.plus_product(item.lanes_at(picks), weights) for total, item in zip(totals, items)]
+        return totals

@@ -13,9 +13,10 @@ def checked_indices(indices: Tensor, size: Size, requirement: str, from_the_end:
     With `from_the_end`, a negative index counts backwards.
     """
     indices = indices.to("si64")
-    if from_the_end and not is_never_negative(indices):
+    wraps = from_the_end and not is_never_negative(indices)
+    is_in_range = (indices >= (0 - size if wraps else 0)) & (indices < size)
+    if wraps:
         indices = op.Where(indices < 0, indices + size, indices)
-    is_in_range = (indices >= 0) & (indices < size)
     if always_holds(is_in_range):
         return indices
     if isinstance(size, int) or not size.rank:

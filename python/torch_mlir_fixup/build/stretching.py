@@ -48,10 +48,23 @@ def broadcast_axis(places: list[Place]) -> list[Tensor]:
     wanted = static[0] if static else reduce(ar.stretched, [size for _, size in partners] or [1])
     if not any(may_be_stretched(size, wanted) for size in sizes):
         return [x for x, _ in places]
+    if current().around.has_kernels:
+        size = reduce(lambda a, b: broadcast_with(b, a), [x.size(axis) for (x, axis), _ in partners])
+        return [_expanded(x, axis, wanted, size) for x, axis in places]
     widest = [place for place, size in partners if size == wanted]
     lengths = [host_size(*place) for place in widest[:1] or [place for place, _ in partners]]
     length = wanted if isinstance(wanted, int) else reduce(broadcast_sizes, lengths)
     return [stretch(x, axis, wanted, length) for x, axis in places]
+
+
+def _expanded(x: Tensor, axis: int, wanted: Dim, size: Size) -> Tensor:
+    """A formula reads through an Expand, and copies nothing."""
+    if not may_be_stretched(dim_at(x, axis), wanted):
+        return x
+    result, shape = x.expand(size, *[1] * (-axis - 1)), list(x.dims)
+    shape[axis] = wanted
+    result.value.fact = values.Tensor(x.dtype, tuple(shape))
+    return result
 
 
 def broadcast_all(tensors: list[Tensor], last_axis: int = -1) -> list[Tensor]:

@@ -23,8 +23,9 @@ class Surroundings:
         has_assertions: bool = True,
         is_for_a_gpu: bool = False,
         lays_out_weights: bool = False,
+        has_kernels: bool = False,
     ) -> None:
-        self.lays_out_weights = lays_out_weights
+        self.lays_out_weights, self.has_kernels = lays_out_weights, has_kernels
         self._body, self.findings, self.strict, self.processor = body, findings, strict, processor
         self.checks_data, self.is_for_a_gpu = has_assertions and not strict, is_for_a_gpu
         # The nodes that would have had a check of their data.

@@ -31,6 +31,7 @@ class Term:
     | number | | an index, as a value |
     | position | | a value and a size: the value as an index into so many elements |
     | reduce | "add", "mul", "max" or "min", and axes | what is combined over those axes |
+    | branch | which operand is seldom chosen | those of a select, then what that one shares with the rest |
 
     `kernels/primitives.py` has the other ops.
     """

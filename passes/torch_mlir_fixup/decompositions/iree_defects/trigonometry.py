@@ -13,7 +13,7 @@ import numpy as np
 
 from torch_mlir_fixup.build.floats import normalized, polynomial
 from torch_mlir_fixup.build.tensors import Tensor, tensor
-from torch_mlir_fixup.build.tracing import op_name
+from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
 _QUARTER_TURN = 2**62
@@ -21,6 +21,9 @@ _BITS_OF_PI = 1280
 # How many terms of the sine's series reach the type's precision within a quarter turn.
 _TERMS = {"f32": 7, "f64": 11}
 _FINER_BITS = 32
+# The first three have 12 bits, so their products with up to 2**12 quarter turns are exact.
+_PARTS_OF_PI = (3.1416015625, -8.907169103622437e-06, -1.7412276065442711e-09, 1.2446743939339977e-13)
+_LARGEST_QUICK = 6000
 
 
 @decomposes("Sin", "Cos", "Tan", because="IREE loses the angle of a large argument")
@@ -29,22 +32,35 @@ def trigonometry(x: Tensor) -> Tensor:
     size = abs(x)
     is_small, is_finite = size < 1, size < np.inf
     large = op.Where(is_finite & ~is_small, size, 1)
-    angle, rest = (_angle_of_float32(large), None) if x.dtype == "f32" else _angle_of_float64(large)
     name = op_name()
     if name == "Cos":
-        result = _cosine(x, is_small, angle, rest)
+        result = _cosine(x, is_small, large)
     else:
-        radians = _folded(angle, rest)
+        radians = _reduced(large, quarter_turns=0)
         result = _series(op.Where(is_small, x, op.Where(x < 0, -radians, radians)))
     if name == "Tan":
-        result = result / _cosine(x, is_small, angle, rest)
+        result = result / _cosine(x, is_small, large)
     return op.Where(is_finite, result, np.nan)
 
 
-def _cosine(x: Tensor, is_small: Tensor, angle: Tensor, rest: Tensor | None) -> Tensor:
-    large = _series(_folded(angle + _QUARTER_TURN, rest))
+def _cosine(x: Tensor, is_small: Tensor, large: Tensor) -> Tensor:
     terms = [(-1) ** index / math.factorial(2 * index) for index in range(_TERMS[x.dtype] - 1)]
-    return op.Where(is_small, polynomial(x * x, terms), large)
+    return op.Where(is_small, polynomial(x * x, terms), _series(_reduced(large, quarter_turns=1)))
+
+
+def _reduced(x: Tensor, quarter_turns: int) -> Tensor:
+    """The radians within a quarter turn of 0 whose sine is that of `x` plus so many quarter turns."""
+    angle, rest = (_angle_of_float32(x), None) if x.dtype == "f32" else _angle_of_float64(x)
+    radians = _folded(angle + _QUARTER_TURN if quarter_turns else angle, rest)
+    # Only a kernel of ours skips the arm that no element takes.
+    if x.dtype != "f32" or not current().around.has_kernels:
+        return radians
+    half_turns = op.Floor(x * (1 / math.pi) + (1 + quarter_turns) / 2)
+    quick, steps = x, half_turns - quarter_turns / 2
+    for part in _PARTS_OF_PI:
+        quick = quick - steps * part
+    is_odd = op.Floor(half_turns * 0.5) < half_turns * 0.5
+    return op.Where(x < _LARGEST_QUICK, op.Where(is_odd, -quick, quick), radians)
 
 
 def _series(x: Tensor) -> Tensor:

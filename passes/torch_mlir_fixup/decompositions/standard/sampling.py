@@ -10,6 +10,7 @@ from typing import Any
 from torch_mlir_fixup.build.arrays import along, arange, clamp
 from torch_mlir_fixup.build.conditions import keep_error
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
+from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.windows import static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.standard.convolutions import with_bias
@@ -17,6 +18,8 @@ from torch_mlir_fixup.decompositions.standard.resize import cubic_weight
 
 # A whole position along one axis, and its weight.
 Tap = tuple[Tensor, Tensor]
+# So many are worth a Transpose, after which a vector reads the channels of one pixel.
+_FEWEST_CHANNELS_OF_A_ROW = 8
 
 
 def _taps(at: Tensor, mode: str) -> list[Tap]:
@@ -30,17 +33,23 @@ def _taps(at: Tensor, mode: str) -> list[Tap]:
 
 def _sampled(x: Tensor, taps_by_axis: list[list[Tap]]) -> Tensor:
     """[batch, channels, points], from taps of [batch, points]. Outside the map there are zeros."""
-    pixels, terms = x.flatten(2), []
+    by_rows = current().around.has_kernels and (x.static_size(1) or 0) >= _FEWEST_CHANNELS_OF_A_ROW
+    pixels, terms = x.move_axis(1, -1).flatten(1, -2) if by_rows else x.flatten(2), []
     for taps in itertools.product(*taps_by_axis):
         places, weights, is_inside = tensor(0), tensor(1, x.dtype), tensor(True)
         for axis, (position, weight) in enumerate(taps, 2):
             fits = (position >= 0) & (position < tensor(x.size(axis), position.dtype))
             places = places * x.size(axis) + op.Where(fits, position, 0).to("si64")
             weights, is_inside = weights * weight.to(x.dtype), is_inside & fits
-        values = op.GatherElements(pixels, places[:, None].expand(1, x.size(1), 1), axis=2)
-        factors = weights[:, None] if weights.rank else weights
-        terms.append(op.Where(is_inside[:, None], values * factors, 0))
-    return reduce(op.Add, terms)
+        if by_rows:
+            values = op.GatherND(pixels, places[..., None], batch_dims=1)
+        else:
+            values = op.GatherElements(pixels, places[:, None].expand(1, x.size(1), 1), axis=2)
+        channels = [2 if by_rows else 1]
+        factors = op.Unsqueeze(weights, channels) if weights.rank else weights
+        terms.append(op.Where(op.Unsqueeze(is_inside, channels), values * factors, 0))
+    total = reduce(op.Add, terms)
+    return total.move_axis(-1, 1) if by_rows else total
 
 
 def _reflected(at: Tensor, low: float, high: Tensor) -> Tensor:

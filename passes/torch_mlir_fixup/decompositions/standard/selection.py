@@ -6,6 +6,7 @@ from torch_mlir_fixup.build.arrays import arange, maximum, pad, stack
 from torch_mlir_fixup.build.ordering import true_positions
 from torch_mlir_fixup.build.sorting import Items, sort
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
+from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op
 
 
@@ -16,7 +17,9 @@ def non_zero(x: Tensor) -> Tensor:
     The third of three then gives 3i mod n in place of i. A model that gathers and scatters by these
     positions, such as Piper, can still be right, if they only come in another order.
     """
-    found = true_positions((x if x.dtype == "i1" else x != 0).flatten())
+    if x.rank == 1 and x.dtype == "i1":
+        return true_positions(x)[None]
+    found = _positions((x if x.dtype == "i1" else x != 0).flatten())
     coordinates = []
     for axis in range(x.rank - 1, 0, -1):
         size = maximum(x.size(axis), 1)
@@ -29,7 +32,7 @@ def non_zero(x: Tensor) -> Tensor:
 @decomposes("Compress", because="torch-mlir lowers it to invalid IR")
 def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
     x = x.flatten() if axis is None else x
-    return x.take(true_positions(condition[: x.size(axis or 0)]), axis or 0)
+    return x.take(_positions(condition[: x.size(axis or 0)]), axis or 0)
 
 
 @decomposes("Unique", because="torch-mlir cannot lower it")
@@ -46,20 +49,31 @@ def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, 
 
     if x.rank == 1 and x.dtype in ("si32", "si64"):
         order = op.TopK(x, op.Shape(x), largest=0)[1]
+    elif x.rank == 1 and x.dtype == "f32" and current().around.has_kernels:
+        # TopK takes a NaN for infinity. A second sort, which is stable, puts it behind.
+        order = op.TopK(x, op.Shape(x), largest=0)[1]
+        order = order.take(op.TopK(op.IsNaN(x).take(order, 0).to("si32"), op.Shape(x), largest=0)[1], 0)
     else:
         [order] = sort((places,), precedes)
     before = order.take(op.Max(places - 1, 0), 0)
     is_start = (places == 0) | (_compared(rows.take(before, 0), rows.take(order, 0)) != 0)
-    starts = true_positions(is_start)
+    starts = _positions(is_start)
     ends = pad(starts, {0: (0, 1)}, tensor(length)).take(arange(starts.size(0)) + 1, 0)
     indices, counts = order.take(starts, 0), ends - starts
     inverse = op.ScatterElements(order, order, _counted(is_start))
     if not sorted:
         firsts = indices.take(inverse, 0)
-        indices = true_positions(firsts == places)
+        indices = _positions(firsts == places)
         counts = counts.take(inverse.take(indices, 0), 0)
         inverse = _counted(firsts == places).take(firsts, 0)
     return x.take(indices, axis or 0), indices, inverse, counts
+
+
+def _positions(mask: Tensor) -> Tensor:
+    """A module for a CPU has a kernel for this form of NonZero."""
+    if current().around.has_kernels and 0 not in mask.dims:
+        return op.NonZero(mask).flatten()
+    return true_positions(mask)
 
 
 def _compared(a: Tensor, b: Tensor) -> Tensor:

@@ -23,6 +23,9 @@ _BECAUSE = "IREE's own Conv is several times slower"
 # With fewer, a tap is too short to be summed by itself.
 _FEWEST_CHANNELS_OF_A_TAP = 32
 _FEWEST_WINOGRAD_FILTERS = 8
+# A product would leave most lanes of its vectors empty.
+_NARROW_GROUPS = (1, 2, 4)
+_MOST_COPIES = 4
 # A wider one leaves most of each patch outside a usual image.
 _WIDEST_WINOGRAD_DILATION = 4
 
@@ -32,12 +35,25 @@ def conv_by_taps(
     x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
 ) -> Tensor:
     require_floats(x, weights)
-    require(weights.is_static and weights.dims[1] == 1 and group > 1, "it mixes channels")
-    require(weights.dims[0] == group, "it makes several channels of each")
+    filters, mixed, *_ = weights.value.tensor.static_shape or (0, 0)
+    is_narrow = mixed in _NARROW_GROUPS and mixed <= machine().lanes
+    require(group > 1 and is_narrow, "it mixes channels")
     require_fitting_channels(x, weights, group)
+    copies = filters // (group * mixed)
+    require(filters == group * mixed * copies, "it makes fewer channels than it takes")
+    require(copies <= _MOST_COPIES, "it makes many channels of each")
+    if copies > 1:
+        by_group = channels_last(x).split_axis(-1, group, 1, mixed)
+        x = channels_first(by_group.expand(copies, 1).flatten(-3))
     windows = windows_of(x, static_kernel(weights), **attrs)
-    result = by_channel("conv", x, windows, weights[:, 0].move_axis(0, -1))
-    return result if bias is None else channels_first(channels_last(result) + bias.reshape(group))
+    result = by_channel("conv", x, windows, weights.transpose(*range(2, x.rank), 1, 0))
+    return result if bias is None else channels_first(channels_last(result) + bias.reshape(filters))
+
+
+def geometry(windows: Sequence[Window]) -> tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]:
+    """The taps, the strides and the dilations."""
+    taps, strides, dilations = zip(*((window.taps, window.stride, window.dilation) for window in windows))
+    return taps, strides, dilations
 
 
 def by_channel(kind: Any, x: Tensor, windows: Sequence[Window], *operands: Tensor) -> Tensor:
@@ -47,12 +63,9 @@ def by_channel(kind: Any, x: Tensor, windows: Sequence[Window], *operands: Tenso
     if len(befores) < len(windows):
         require(kind != "max", "its padding depends on its sizes")
         pixels, befores = _padded(pixels, windows), (0,) * len(windows)
-    taps, strides, dilations = (
-        tuple(getattr(window, name) for window in windows) for name in ("taps", "stride", "dilation")
-    )
-    kernel = ChannelWindows(
-        machine(), kind, taps, strides, dilations, befores, (x.static_size(1) or 0) < 2 * machine().lanes
-    )
+    has_few_channels = (x.static_size(1) or 0) < 2 * machine().lanes
+    group = (operands[0].static_size(-2) or 1) if operands else 1
+    kernel = ChannelWindows(machine(), kind, *geometry(windows), befores, has_few_channels, group)
     sizes = [x.size(0), *(window.count for window in windows), x.size(1)]
     return channels_first(launch(kernel, [pixels, *operands], sizes))
 
@@ -92,9 +105,7 @@ def convolved(
     if missing := -channels % tile.depth:
         pixels = pad(pixels.split_axis(-1, group, channels), {-1: (0, missing)}).flatten(-2)
     is_whole = isinstance(filters, int) and not filters // group % tile.width
-    strides, dilations = (
-        tuple(getattr(window, name) for window in windows) for name in ("stride", "dilation")
-    )
+    _, strides, dilations = geometry(windows)
     befores = tuple(window.before for window in windows if isinstance(window.before, int))
     may_skip = tile.dtype == "f32" and len(befores) == len(windows)
     kernel: Kernel = WeightProduct(machine(), tile, is_whole)

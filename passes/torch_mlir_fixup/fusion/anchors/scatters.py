@@ -6,9 +6,9 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 
-from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, numbers
+from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, numbers, pad
 from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
-from torch_mlir_fixup.build.tensors import Tensor
+from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_elements, require_floats
@@ -72,6 +72,9 @@ def fold(x: Tensor, image_shape: Tensor, block_shape: Tensor, **attrs: Sequence[
     x = x.reshape(x.size(0), x.size(1) // reduce(operator.mul, block), *block, *counts)
     for axis in range(count):
         terms, last = [], count + 1
+        if axis == count - 1 and strides[axis] == 1:
+            x = _along_rows(x, sizes[axis], pads[axis], dilations[axis])
+            break
         for tap in range(block[axis]):
             start = arange(sizes[axis]) + (pads[axis] - tap * dilations[axis])
             place = start / strides[axis]
@@ -80,3 +83,12 @@ def fold(x: Tensor, image_shape: Tensor, block_shape: Tensor, **attrs: Sequence[
             terms.append(op.Where(along(is_there, last, items.rank), items, 0))
         x = reduce(operator.add, terms)
     return as_declared(x)
+
+
+def _along_rows(x: Tensor, size: Size, before: int, dilation: int) -> Tensor:
+    """With padding, each tap is a slice, of which a vector reads neighbours."""
+    reach = ((x.static_size(2) or 0) - 1) * dilation
+    x = pad(x, {-1: (reach, maximum(size + before - x.size(-1), 0))})
+    firsts = enumerate(range(reach + before, before - 1, -dilation))
+    total: Tensor = reduce(operator.add, [x[:, :, tap].cut(-1, first, first + size) for tap, first in firsts])
+    return total

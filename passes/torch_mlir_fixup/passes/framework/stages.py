@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 ASSUMPTIONS = ("input_shapes", "dims", "input_values")
 BORDER = ("sequence_lengths", "optionals")
-USER_PATTERNS, FUSE = "user-patterns", "fuse"
+USER_PATTERNS, BATCH_LOOPS, FUSE = "user-patterns", "batch-loops", "fuse"
 _STRICT = ("strict",)
 
 
@@ -32,7 +32,7 @@ class Stage(NamedTuple):
 
     @property
     def can_be_skipped(self) -> bool:
-        return self.package.startswith("workarounds") or self.name in (USER_PATTERNS, FUSE)
+        return self.package.startswith("workarounds") or self.name in (USER_PATTERNS, BATCH_LOOPS, FUSE)
 
     @property
     def pass_name(self) -> str:
@@ -67,6 +67,7 @@ _TABLE = [
     Stage("repair", "copy-at-borders", "Pass a mutable tensor through If and Loop as a copy"),
     Stage("repair", "keep-declared-sizes", "Trust declared shapes for TOSA and StableHLO", has_flag=False),
     Stage("repair", "require-elements", "Find input dimensions that must not be 0", has_flag=False),
+    Stage("convert", BATCH_LOOPS, "Run the iterations of an embedding bag at once", has_flag=False),
     Stage("workarounds.torch_mlir", "widen-halves", "Compute float16 and bfloat16 in float32"),
     Stage("repair", "decompose", "Replace ops that upstream lacks or gets wrong", (*_STRICT, "only")),
     Stage("workarounds.torch_mlir", "keyed-noise", "Compute seeded or nested random ops from one draw"),
@@ -153,7 +154,7 @@ FLAGS = {
         (
             Phase(f"{_PREPARE.stages} remove-fences"),
             Phase(f"{_ROUND} unpack-outputs keep-declared-sizes", repeats=True),
-            Phase("require-elements"),
+            Phase("require-elements batch-loops"),
             Phase(
                 f"""{_ROUND} unpack-outputs keep-declared-sizes widen-halves decompose keyed-noise
                 widen-narrow-types""",

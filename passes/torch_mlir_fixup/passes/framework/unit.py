@@ -13,6 +13,7 @@ from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.retype import commit_types
+from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.decompositions.framework.library import Library
 from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import Refusal
@@ -21,6 +22,7 @@ from torch_mlir_fixup.ir.edits import remove_dead_code, rewrite, size_of
 from torch_mlir_fixup.ir.graph import Function, Node, Program, Value
 from torch_mlir_fixup.passes.framework.options import Options
 from torch_mlir_fixup.passes.framework.report import Decision, Decline, Report
+from torch_mlir_fixup.passes.framework.stages import FUSE
 from torch_mlir_fixup.targets import Target
 
 
@@ -132,6 +134,20 @@ class Unit:
         self._committed = True
         self.function.types_are_true = not self.findings.believed
         return changed
+
+    def surroundings(self) -> Surroundings:
+        """For code in the language of decompositions."""
+        target = self.target
+        return Surroundings(
+            self.function.body,
+            self.findings,
+            self.options.strict,
+            target.processor,
+            target.has_assertions,
+            target.is_for_a_gpu,
+            self.library.has("constant-layout"),
+            target.fuses and FUSE not in self.options.skip,
+        )
 
     def rewrite(self, rewrite_node: Rewrite, *ops: str) -> bool:
         """Offer the nodes of these kinds, or all nodes, to a rewrite. Returns whether it took any."""

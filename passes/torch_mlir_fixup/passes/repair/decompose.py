@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.build.tracing import CannotRun, DeclinedError
 from torch_mlir_fixup.decompositions.framework.expanding import Expansion, expand
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
@@ -40,16 +39,7 @@ class _Decomposer:
     def __init__(self, unit: Unit, is_last: bool = False) -> None:
         self._unit, self._opset, self._is_last = unit, unit.function.opset, is_last
         self._has_guards = unit.has_guards
-        target = unit.target
-        self._around = Surroundings(
-            unit.function.body,
-            unit.findings,
-            unit.options.strict,
-            target.processor,
-            target.has_assertions,
-            target.is_for_a_gpu,
-            unit.library.has("constant-layout"),
-        )
+        self._around = unit.surroundings()
 
     @cached_property
     def _used(self) -> set[Value]:
