@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 from support.running import fixup, parse
 from torch_mlir_fixup.backends.iree.flags import gpu_of
+from torch_mlir_fixup.backends.iree.vulkan import phases
+from torch_mlir_fixup.backends.iree.vulkan.waits import wait_on_host
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError, Refusal
 from torch_mlir_fixup.runtime.description import Description
@@ -18,6 +21,10 @@ MIXED = """main (int64[N] ids, float16[9,8] table, uint8[N,8] mask) => (float16[
     three = Constant<value=int64 {3}>() rows = Div(ids, three) picked = Gather(table, rows)
     weights = Cast<to=10>(mask) y = Mul(picked, weights)}"""
 DOUBLES = 'main (double[N] x) => (double[N] y) {["root"] y = Sqrt(x)}'
+GROWING = """main (int64 trips, uint8[N] x) => (float[?] y) {
+    first = Cast<to=1>(x)
+    y = Loop(trips, "", first) <body = body (int64 i, bool on, float[?] state) => (bool more, float[?] next) {
+        more = Identity(on) odd = Softmax(state) next = Concat<axis=0>(state, odd)}>}"""
 # SPIR-V's opcodes for a type of number, and its numbers for the capabilities that go with them.
 _TYPES = {21: "i", 22: "f"}
 _CAPABILITY, _CAPABILITIES = 17, {9: "f16", 10: "f64", 11: "i64", 22: "i16", 39: "i8"}
@@ -47,6 +54,27 @@ def test_kernels_hold_the_numbers_of_their_device(name, kept, tmp_path):
         parse(MIXED), iree_flags=flags + [f"--iree-vulkan-target={name}"] * bool(name)
     ).report.notes
     assert set().union(*map(numbers_in, tmp_path.glob("*.spv"))) == {"i32", "f32", *kept}
+
+
+def test_no_op_enters_a_vulkan_queue_before_its_fence_is_reached(monkeypatch):
+    lines = []
+
+    def recorded(module):
+        wait_on_host(module)
+        lines.extend(str(module).splitlines())
+
+    monkeypatch.setattr(phases, "wait_on_host", recorded)
+    compile_model(parse(GROWING), iree_flags=[VULKAN])
+    waited, unset = set(), set()
+    for before, line in pairwise(lines):
+        if re.search(r"util\.(func|initializer)", line):
+            unset.clear()
+        unset.update(re.findall(r"(%\w+) = util.null", line))
+        if (queued := re.search(r"queue\.(\w+)<.* wait\((%\w+)\)", line)) and queued[2] not in unset:
+            assert f"hal.fence.await until([{queued[2]}])" in before
+            waited.add(queued[1])
+    assert {"execute", "copy"} <= waited
+    assert not re.search(r"queue\.(de)?alloca", "".join(lines))
 
 
 def test_a_gpu_is_read_from_the_flags():

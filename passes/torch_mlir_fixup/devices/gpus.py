@@ -20,10 +20,20 @@ MISSING_BARRIERS = "missing barriers"
 WRONG_REMAINDER = "wrong remainder"
 # A kernel rounds the offset of a tensor down to a whole element.
 ALIGNED_TENSORS = "aligned tensors"
+# Two threads that wake a queue, for ops that had to wait, can lose the device.
+RACING_WAKEUPS = "racing wakeups"
 
 _DEFECTS = {
     "vulkan": frozenset(
-        {STALE_COPIES, SHORT_BINDINGS, MISSING_NUMBERS, MISSING_BARRIERS, WRONG_REMAINDER, ALIGNED_TENSORS}
+        {
+            STALE_COPIES,
+            SHORT_BINDINGS,
+            MISSING_NUMBERS,
+            MISSING_BARRIERS,
+            WRONG_REMAINDER,
+            ALIGNED_TENSORS,
+            RACING_WAKEUPS,
+        }
     )
 }
 

@@ -7,11 +7,12 @@ whole words, and an argument or a weight that falls short is copied.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from iree.compiler import ir
 
+from torch_mlir_fixup.backends.iree.vulkan.host import first_fence, host_ops, make
 from torch_mlir_fixup.errors import UpstreamChanged
 
 _HELPERS = """
@@ -72,37 +73,28 @@ def pad_bindings(module: Any) -> None:
     device = next(
         op for op in tops if op.name == "util.global" and str(op.attributes["type"]) == "!hal.device"
     )
-    for function in (op for op in tops if op.name in ("util.func", "util.initializer")):
-        for op in list(_ops_in(function)):
-            with ir.InsertionPoint(op), op.location:
-                if op.name in _ALLOCATIONS:
-                    last = len(op.operands) - 1
-                    op.operands[last] = _whole_words(op.operands[last])
-                elif op.name == "hal.buffer.subspan":
-                    _pad_range(op, 1, 2)
-                    op.operands[2] = _call("within", "index", *op.operands)
-                elif op.name == "hal.command_buffer.dispatch":
-                    _pad_dispatch(op)
-                elif op.name == "hal.buffer_view.buffer":
-                    _pad_results(op, function.regions[0].blocks[0].arguments, device)
-                elif op.name == "io_parameters.load":
-                    # Its last fence tells when the weights are there.
-                    _pad_results(op, reversed(list(op.operands)), device)
+    for op in host_ops(module):
+        with ir.InsertionPoint(op), op.location:
+            if op.name in _ALLOCATIONS:
+                last = len(op.operands) - 1
+                op.operands[last] = _whole_words(op.operands[last])
+            elif op.name == "hal.buffer.subspan":
+                _pad_range(op, 1, 2)
+                op.operands[2] = _call("within", "index", *op.operands)
+            elif op.name == "hal.command_buffer.dispatch":
+                _pad_dispatch(op)
+            elif op.name == "hal.buffer_view.buffer":
+                _pad_results(op, op.parent.regions[0].blocks[0].arguments, device)
+            elif op.name == "io_parameters.load":
+                # Its last fence tells when the weights are there.
+                _pad_results(op, reversed(list(op.operands)), device)
     helpers = ir.Module.parse(_HELPERS)
     for helper in list(helpers.body.operations):
         module.body.append(helper)
 
 
-def _ops_in(function: Any) -> Iterator[Any]:
-    return (op.operation for block in function.regions[0].blocks for op in block.operations)
-
-
-def _make(name: str, type: str, *operands: Any, **attributes: Any) -> Any:
-    return ir.Operation.create(name, [ir.Type.parse(type)], list(operands), attributes).result
-
-
 def _call(helper: str, type: str, *operands: Any) -> Any:
-    return _make("util.call", type, *operands, callee=ir.FlatSymbolRefAttr.get(f"fixup.{helper}"))
+    return make("util.call", type, *operands, callee=ir.FlatSymbolRefAttr.get(f"fixup.{helper}"))
 
 
 def _constant(value: Any) -> int | None:
@@ -135,10 +127,10 @@ def _pad_range(op: Any, offset_index: int, length_index: int) -> None:
 
 def _pad_results(op: Any, fences: Iterable[Any], device: Any) -> None:
     """The buffers that `op` gives are ready at the first fence among `fences`."""
-    ready = next((each for each in fences if str(each.type) == "!hal.fence"), None)
+    ready = first_fence(fences)
     name = ir.FlatSymbolRefAttr.get(device.attributes["sym_name"].value)
-    loaded = _make("util.global.load", "!hal.device", **{"global": name})
-    ready = ready or _make("util.null", "!hal.fence")
+    loaded = make("util.global.load", "!hal.device", **{"global": name})
+    ready = ready or make("util.null", "!hal.fence")
     for buffer in op.results:
         padded = _call("padded", "!hal.buffer", buffer, loaded, ready)
         padded.owner.move_after(op)

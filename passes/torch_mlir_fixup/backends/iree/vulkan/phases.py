@@ -14,9 +14,11 @@ from torch_mlir_fixup.backends.iree.vulkan.barriers import add_barriers
 from torch_mlir_fixup.backends.iree.vulkan.bindings import pad_bindings
 from torch_mlir_fixup.backends.iree.vulkan.narrowing import narrow
 from torch_mlir_fixup.backends.iree.vulkan.remainders import mend_remainders
+from torch_mlir_fixup.backends.iree.vulkan.waits import wait_on_host
 from torch_mlir_fixup.devices.gpus import (
     MISSING_BARRIERS,
     MISSING_NUMBERS,
+    RACING_WAKEUPS,
     SHORT_BINDINGS,
     STALE_COPIES,
     WRONG_REMAINDER,
@@ -41,8 +43,7 @@ def lower_to_hal(source: Path, flags: Sequence[str], gpu: Gpu) -> list[str | Pat
         [*common, "--compile-from=executable-targets", "--compile-to=hal", between, "-o", target]
     )
     between.unlink()
-    if SHORT_BINDINGS in gpu.defects:
-        _edit(target, pad_bindings)
+    _edit(target, lambda module: _mend_host(module, gpu))
     return [target, "--compile-from=hal"]
 
 
@@ -54,6 +55,14 @@ def _mend_kernels(module: Any, gpu: Gpu) -> None:
             mend_remainders(kernel)
         if MISSING_NUMBERS in gpu.defects:
             narrow(kernel, gpu)
+
+
+def _mend_host(module: Any, gpu: Gpu) -> None:
+    if SHORT_BINDINGS in gpu.defects:
+        pad_bindings(module)
+    # Last, since the padding queues copies of its own.
+    if RACING_WAKEUPS in gpu.defects:
+        wait_on_host(module)
 
 
 def _kernels(op: Any) -> Iterator[Any]:
