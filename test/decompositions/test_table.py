@@ -9,11 +9,13 @@ from pathlib import Path
 import pytest
 
 from decompositions import table
+from support.avx512 import pretend_avx512
 from support.oracle import ask_onnxruntime
 from support.running import (
     GENERIC,
     CompileError,
     Crashed,
+    DriversDiffer,
     assert_same,
     compile_and_run,
     lower,
@@ -26,7 +28,6 @@ from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.decompositions import sets
 from torch_mlir_fixup.decompositions.framework.library import members
 from torch_mlir_fixup.decompositions.iree_defects import float64
-from torch_mlir_fixup.devices import cpus
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.onnx_io.importer import import_program
 from torch_mlir_fixup.onnx_io.loading import nested_nodes
@@ -98,6 +99,8 @@ def outcome(row, run):
         return "rejected", str(error)[:900], report
     except Crashed as error:
         return "fails", str(error), report
+    except DriversDiffer as error:
+        return "wrong", str(error), report
     for got, (feed, want) in zip(results, runs):
         shapes = [array.shape for array in feed.values()]
         if isinstance(got, str):
@@ -131,19 +134,25 @@ def test_equals_onnxruntime_with_our_kernels(row):
     assert verdict == "equal", details
 
 
-@rows(lambda row: row.for_iree and not row.declines, quick_ones=1)
-@pytest.mark.parametrize("vectors", ["wide", pytest.param("generic", marks=pytest.mark.long)])
-def test_a_kernel_does_with_other_vectors_and_two_threads(row, vectors, monkeypatch):
-    if vectors == "wide":
-        # The sizes of AVX-512 with no instruction of its own, which any processor can run.
-        tiles = [tile for tile in cpus.MACHINES[0].tiles if tile.dtype == "f32"]
-        tiles.append(cpus.Tile(8, 32, "pairs", "si16", 2))
-        wide = replace(cpus.MACHINES[0], architecture="", needs="", tiles=tuple(tiles))
-        monkeypatch.setattr(cpus, "MACHINES", (wide,))
+@rows(lambda row: row.for_iree and not row.declines, quick_ones=1, quick_names={"packed-product"})
+def test_a_kernel_does_with_avx512_and_two_threads(row, monkeypatch):
+    pretend_avx512(monkeypatch, has_vnni=True)
+    verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds, 2, HOST))
+    assert verdict == "equal", details
+
+
+@rows(lambda row: row.for_iree and not row.declines and "int8" in row.graph, quick_ones=0)
+def test_a_product_of_integers_does_without_vnni(row, monkeypatch):
+    pretend_avx512(monkeypatch, has_vnni=False)
+    verdict, details, _ = outcome(row, as_users_compile)
+    assert verdict == "equal", details
+
+
+@rows(lambda row: row.for_iree and not row.declines, quick_ones=0)
+def test_a_kernel_does_with_the_oldest_vectors(row):
     # With no product of bytes, we do not round where onnxruntime does.
     row = replace(row, tolerance=0.5) if "accuracy_level" in row.graph else row
-    flags = HOST if vectors == "wide" else GENERIC
-    verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds, 2, flags))
+    verdict, details, _ = outcome(row, lambda row, feeds: compile_and_run(row.model(), feeds, 2, GENERIC))
     assert verdict == "equal", details
 
 
@@ -170,7 +179,10 @@ def test_declines(row, monkeypatch):
 @rows(lambda row: row.upstream)
 def test_upstream_still_needs_it(row):
     verdict, details, _ = outcome(row, without_its_decomposition)
-    assert verdict == row.upstream, f"if upstream is fixed, remove {row.name}: {details}"
+    # Whether a kernel that reads out of bounds fails depends on what lies there.
+    assert verdict == row.upstream or {verdict, row.upstream} == {"wrong", "fails"}, (
+        f"if upstream is fixed, remove {row.name}: {details}"
+    )
 
 
 def test_every_decomposition_is_in_the_table():

@@ -48,7 +48,8 @@ def test_equals_onnxruntime(path, route, cli):
     elif route == "vmfb":
         results = run_module(output, left, BOTH_DRIVERS)
     else:
-        iree_flags = json.loads(Path("report.json").read_text())["iree_flags"] if "--strict" in flags else []
+        needs_flags = "--strict" in flags or spec.get("needs_iree_flags")
+        iree_flags = json.loads(Path("report.json").read_text())["iree_flags"] if needs_flags else []
         results = run_iree(lower(output.read_text()), left, *iree_flags, threads=BOTH_DRIVERS)
     for entry, feed, got in zip(spec["feeds"], feeds, results):
         if entry.get("must_fail"):

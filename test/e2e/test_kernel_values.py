@@ -106,6 +106,36 @@ def test_functions_are_within_a_few_units_of_the_last_place():
             np.testing.assert_allclose(got, function(x.astype(float)).astype("f"), 6e-7, 1e-38, err_msg=name)
 
 
+def test_a_seldom_taken_arm_is_right_in_any_lane():
+    model = parse("m (float[N] x, float[N] p) => (s, c, y) {s = Sin(x) c = Cos(x) y = Pow(x, p)}")
+    x, p = np.tile(np.linspace(0.1, 5999, 67, dtype="f"), 67), np.full(67 * 67, 1.5, "f")
+    x[::68] = np.resize([6001, -1e9, 3e38, np.inf, np.nan, -2, 0, np.pi * 1000], 67)
+    p[::136] = 3
+    with np.errstate(all="ignore"):
+        wanted = [np.sin(x.astype(float)), np.cos(x.astype(float)), (x.astype(float) ** p).astype("f")]
+    for got, want in zip(run(model, x=x, p=p), wanted):
+        np.testing.assert_allclose(got, want, 3e-6, 1e-9)
+
+
+def test_a_strided_slice_reads_no_further_than_its_last_element():
+    slices = " ".join(f"t{n} = Slice(x, one, end, axis, by{n}) y{n} = Neg(t{n})" for n in (2, 3, 4, 5))
+    steps = {f"by{n}": np.array([n]) for n in (2, 3, 4, 5)}
+    bounds = {"one": np.array([1]), "end": np.array([9999]), "axis": np.array([1])}
+    model = with_weights(f"m (float[N,T] x) => (y2, y3, y4, y5) {{{slices}}}", **steps, **bounds)
+    feeds = [{"x": floats(2, length)} for length in (0, 1, 2, 16, 17, 32, 33, 34, 130, 1024)]
+    for got, want in zip(run_compiled(model, feeds, iree_flags=HOST), run_ort(model, feeds)):
+        assert_same(got, want)
+
+
+def test_a_grid_samples_many_channels_by_rows():
+    model = with_weights("""m (float[N,19,H,W] x, float[N,P,3,2] g) => (y, z) {
+        y = GridSample(x, g) z = GridSample <mode = "nearest", padding_mode = "border"> (x, g)}""")
+    sizes = [(2, 5, 7, 9), (1, 1, 1, 1), (0, 2, 2, 2), (1, 3, 3, 0)]
+    feeds = [{"x": floats(n, 19, h, w), "g": floats(n, p, 3, 2)} for n, h, w, p in sizes]
+    for got, want in zip(run_compiled(model, feeds, iree_flags=HOST), run_ort(model, feeds)):
+        assert_same(got, want)
+
+
 def test_an_array_at_any_address_is_read_where_it_lies():
     model = parse("m (float[N,64] a, float[N,64] b) => (y, z) {y = Relu(a) z = Atan(b)}")
     session = InferenceSession(compile_model(model))

@@ -7,14 +7,14 @@ import onnx
 import pytest
 
 from support.node_tests import node_tests
-from support.running import CompileError, assert_same, run_compiled
-from torch_mlir_fixup.native import NativeFailure
+from support.running import assert_same, run_compiled
+from torch_mlir_fixup.errors import Refusal
 from torch_mlir_fixup.onnx_io.loading import nested_nodes
 
 # The tests that stop, each with a word of the error that names its op.
 STOPS = {
-    "test_logcumsumexp_[!e]*": "onnx.Log1p",
-    "test_selu_*": "onnx.Expm1",
+    "test_logcumsumexp_[!e]*": "x Log1p",
+    "test_selu_*": "x Expm1",
 }
 
 
@@ -27,7 +27,7 @@ def arrays(items):
 def outcome(case):
     try:
         results = run_compiled(case.model, [arrays(inputs) for inputs, _ in case.data_sets])
-    except (NativeFailure, CompileError) as error:
+    except Refusal as error:
         return str(error)
     for got, (_, want) in zip(results, case.data_sets):
         if isinstance(got, str):

@@ -46,6 +46,10 @@ class Crashed(AssertionError):
     """A module has died or hung. That is never the failure that a test asks for."""
 
 
+class DriversDiffer(AssertionError):
+    pass
+
+
 def parse(text, opset=17):
     header = "" if text.lstrip().startswith(("<", "#")) else f'<ir_version: 10, opset_import: ["": {opset}]>'
     return onnx.parser.parse_model(header + text)
@@ -133,7 +137,10 @@ def _agreed(alone, threaded):
         return alone
     assert not isinstance(threaded, str), f"it fails only with threads: {threaded}"
     for a, b in zip(alone, threaded, strict=True):
-        np.testing.assert_array_equal(a, b, "the two drivers differ", strict=True)
+        try:
+            np.testing.assert_array_equal(a, b, strict=True)
+        except AssertionError as error:
+            raise DriversDiffer(error) from None
     return alone
 
 

@@ -154,7 +154,7 @@ ROWS = [
     Row(
         "concat-fixing-a-size",
         NECK,
-        "wrong",
+        "rejected",
         runs=[{"N": 2, "H": 1, "W": 5}, {"N": 1, "H": 1, "W": 1}],
         function="concat_fixing_a_size",
     ),

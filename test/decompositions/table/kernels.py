@@ -137,10 +137,33 @@ CONVS = [
         runs=IMAGES,
     ),
     Fast(
-        "conv-by-taps", one("Conv <group = 2>", "float[N,4,T] x, float[4,2,3] K"), declines="mixes channels"
+        "conv-by-taps",
+        graph(
+            """float[N,36,H,W] x, float[36,2,3,3] A, float[72,4,1,2] B, float[108,1,2,2] C, float[72] D,
+            float[N,4,W] v, float[4,2,3] E""",
+            """y0 = Conv <group = 18, pads = [1, 1, 1, 1]> (x, A); y1 = Conv <group = 9> (x, B, D)
+            y2 = Conv <group = 36, strides = [2, 1]> (x, C); y3 = Conv <group = 2> (v, E)""",
+        ),
+        runs=IMAGES,
     ),
     Fast(
-        "conv-by-taps", one("Conv <group = 2>", "float[N,2,T] x, float[4,1,3] K"), declines="several channels"
+        "conv-by-taps", one("Conv <group = 2>", "float[N,6,T] x, float[6,3,3] K"), declines="mixes channels"
+    ),
+    Fast(
+        "conv-by-taps", one("Conv <group = 2>", "float[N,2,T] x, float[10,1,3] K"), declines="many channels"
+    ),
+    Fast(
+        "pool-by-slices",
+        graph(
+            "float[N,2,H,W] x, float[N,1,W] v, float[N,1,3,H,W] cube, float[N,17,H,W] z, float[17,17,1,1] K",
+            """y0 = MaxPool <kernel_shape = [2, 3], strides = [1, 3], pads = [1, 2, 0, 1]> (x)
+            y1 = MaxPool <kernel_shape = [2, 2], dilations = [2, 2], pads = [1, 1, 1, 1]> (x)
+            y2 = AveragePool <kernel_shape = [3], strides = [5], count_include_pad = 1, pads = [1, 1]> (v)
+            y3 = AveragePool <kernel_shape = [2, 2, 2], strides = [2, 2, 2], ceil_mode = 1> (cube)
+            c = Conv(z, K); y4 = MaxPool <kernel_shape = [3, 2], strides = [2, 1]> (c)
+            y5 = AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (c)""",
+        ),
+        runs=[*IMAGES, {"N": 1, "H": 4, "W": 2503}],
     ),
     Fast(
         "pool-by-slices",

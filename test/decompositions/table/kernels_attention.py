@@ -155,13 +155,34 @@ LOOPS = [
     Fast(
         "quantized-lstm-kernel",
         one(
-            'com.microsoft.DynamicQuantizeLSTM <hidden_size = 9, direction = "bidirectional">',
-            "float[T,N,3] x, int8[2,3,36] W, int8[2,9,36] R, float[2,72] B, _, float[2,N,9] h, _, _, "
+            'com.microsoft.DynamicQuantizeLSTM <hidden_size = 10, direction = "bidirectional">',
+            "float[T,N,3] x, int8[2,3,40] W, int8[2,10,40] R, float[2,80] B, _, float[2,N,10] h, _, _, "
             "s, z, s, z",
             3,
             "float[2] s = {0.01, 0.02}, int8[2] z = {0, 0}",
         ),
         runs=STEPS,
+    ),
+    Fast(
+        "quantized-lstm-kernel",
+        graph(
+            "float[T,N,3] x, uint8[1,3,72] W, uint8[1,18,72] R, float[1,72] Scales",
+            """s = Mul(Scales, tame); zeros = Expand(z, shape)
+            y0, y1, y2 = com.microsoft.DynamicQuantizeLSTM <hidden_size = 18> (
+                x, W, R, "", "", "", "", "", s, zeros, s, zeros)""",
+            "float tame = {0.1}, uint8 z = {120}, int64[2] shape = {1, 72}",
+        ),
+        runs=STEPS,
+    ),
+    Fast(
+        "quantized-lstm-kernel",
+        one(
+            "com.microsoft.DynamicQuantizeLSTM <hidden_size = 3>",
+            "float[T,N,3] x, int8[1,3,12] W, int8[1,3,12] R, _, _, _, _, _, s, z, s, z",
+            3,
+            "float[1] s = {0.01}, int8[1] z = {0}",
+        ),
+        declines="odd",
     ),
     Fast(
         "quantized-lstm-kernel",

@@ -151,6 +151,15 @@ ROWS_AND_COPIES = [
         ),
         opset=18,
     ),
+    Fast(
+        "scatter-kernel",
+        graph(
+            "float[N,12,114] x",
+            "y = Col2Im <dilations = [1, 2], pads = [1, 2, 0, 0]> (x, image, block)",
+            "int64[2] image = {7, 19}, int64[2] block = {3, 2}",
+        ),
+        opset=18,
+    ),
     Fast("scatter-kernel", one("ScatterElements", "bool[N] x, int64[K] i, bool[K] u"), declines="rare type"),
     Fast(
         "copy-kernels",
@@ -166,4 +175,47 @@ ROWS_AND_COPIES = [
     Fast("copy-kernels", one("Transpose", "float[2,3] x"), declines="small"),
 ]
 
-ROWS = QUANTIZED + ROWS_AND_COPIES
+_TIES = [[np.inf, 1, np.inf, -np.inf, -np.inf], [0, -0.0, 0, 0, -0.0], [-np.inf] * 5]
+_LENGTHS = (0, 1, 7, 8, 9, 63, 64, 65, 5000)
+
+ORDERS = [
+    Fast(
+        "extreme-by-reductions",
+        graph(
+            "float[N,T] x, int32[N,T] i",
+            """y0 = ArgMax <axis = 1> (x); y1 = ArgMin <axis = -1, keepdims = 0, select_last_index = 1> (x)
+            y2 = ArgMax <axis = 0, select_last_index = 1> (i); y3 = ArgMin <axis = 1> (i)""",
+        ),
+        runs=[*(run for run in _WIDE if run["N"]), {"x": _TIES}],
+    ),
+    Fast(
+        "extreme-by-reductions",
+        graph("float[N,5] x, float[N,37,T] z", "y0 = Hardmax(x); y1 = Hardmax <axis = 1> (z)"),
+        runs=[*_WIDE, {"x": _TIES}],
+    ),
+    Fast("extreme-by-reductions", one("Hardmax", "float[N,T] x"), declines="may be empty"),
+    Fast(
+        "positions-kernel",
+        graph(
+            "bool[T] m, float[T,3] x",
+            "y0 = NonZero(m); r = Relu(x); y1 = NonZero(r); y2 = Compress <axis = 0> (x, m)",
+        ),
+        runs=[*({"T": length} for length in _LENGTHS), *({"T": 70, "m": [m] * 70} for m in (False, True))],
+    ),
+    Fast("positions-kernel", one("NonZero", "float[0,2] x"), declines="no vector"),
+    Fast(
+        "heap-kernel",
+        graph(
+            "float[T] x, int64[T] i, int32[2,300] j",
+            """n = Shape(x); y0, y1 = TopK(x, n); m = Shape(i); y2, y3 = TopK <largest = 0> (i, m)
+            y4, y5 = TopK(j, all); r = Round(x); y6, y7, y8, y9 = Unique(r)""",
+            "int64[1] all = {300}",
+        ),
+        runs=[
+            *({"T": length} for length in _LENGTHS[1:]),
+            {"x": [1e-42, -np.inf, 0, np.inf, -1e-42, -3e38], "i": [2**63 - 1, -1, 2**32, -(2**63), 0, -1]},
+        ],
+    ),
+]
+
+ROWS = QUANTIZED + ROWS_AND_COPIES + ORDERS

@@ -7,6 +7,7 @@ from torch_mlir_fixup.build.tracing import CURRENT, DeclinedError, Trace
 from torch_mlir_fixup.fusion.segments import all_at_once
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.graph import Node, Value
+from torch_mlir_fixup.passes.framework.stages import BATCH_LOOPS
 from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
 
@@ -27,7 +28,7 @@ def run(unit: Unit) -> bool:
         finally:
             CURRENT.reset(token)
         build.nodes += trace.build.nodes
-        unit.record(node, "decomposed", "each iteration only reduces a slice")
+        unit.record(node, "decomposed", "each iteration only reduces a slice", rewrite=BATCH_LOOPS)
         for old, new in zip(node.results, results):
             new.name = old.name
         return results
