@@ -13,7 +13,7 @@ import shutil
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,8 +49,11 @@ def private_copy(path: Path) -> memoryview:
     """Aligned to a page. A map of the file itself would change, or crash, when that is written over."""
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        memory = memoryview(mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY))
-        return memory[: file.readinto(memory)]
+        memory = mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY)
+        # Huge pages fill faster, and weights in them are read faster. Not every system has them.
+        with suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        return memoryview(memory)[: file.readinto(memory)]
 
 
 def mapped(file: BinaryIO) -> memoryview:

@@ -50,8 +50,9 @@ def test_a_column_pipeline():
     assert_agrees(run_compiled, model, feeds)
 
 
-def test_a_chain_that_is_longer_than_pythons_stack():
-    chain = " ".join(f"s{index + 1} = Mul(s{index}, k)" for index in range(1100))
+@pytest.mark.parametrize("link", ["Mul(s{}, k)", "Transpose(s{})"])
+def test_a_chain_that_is_longer_than_pythons_stack(link):
+    chain = " ".join(f"s{index + 1} = {link.format(index)}" for index in range(1100))
     model = parse(
         f"main (float[N,4] x) => (y) <float k = {{1.0001}}> "
         f"{{s0 = Transpose(x) {chain} y = MatMul(x, s1100)}}"

@@ -120,7 +120,7 @@ def test_an_output_that_is_fed_back_is_lent_and_stays_as_it_was(module, monkeypa
 
     monkeypatch.setattr(results.Results, "arrays", spy)
     outputs = running.run(["y", "same"], FEED | {"x": first})
-    assert [np.shares_memory(raw, first) for raw in lent] == [True]
+    assert lent == [(first.ctypes.data, first.nbytes)]
     del running
     for output in outputs:
         np.testing.assert_array_equal(output, before)

@@ -16,6 +16,8 @@ from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.launches import as_launch
 
 _MOST_TERMS = 160
+# Formulas are built and rewritten by recursion.
+_DEEPEST = 72
 _MOST_READS_OF_A_CENTRED_VALUE = 3
 
 
@@ -60,7 +62,7 @@ class Grouping:
             region.boxes = [Box(region, part, self._survey.sizes, self.reads) for part in parts]
 
     def _may_inline(self, node: Node, form: Form, reads: list[Read], arguments: set[object]) -> bool:
-        if form.kind in ("parts", "scan") or any(read.at is None for read in reads):
+        if form.kind in ("parts", "scan") or any(read.at is None or read.depth > _DEEPEST for read in reads):
             return False
         for read in reads:
             region = read.box.region
@@ -85,7 +87,7 @@ def _inline(read: Read, form: Form, arguments: set[object]) -> None:
     loops = (
         read.loops if form.kind == "view" else tuple(axis for axis in read.loops if axis in read.offset.axes)
     )
-    read.definition = read.box.compute(form.parts[0].element, read.at, loops)
+    read.definition = read.box.compute(form.parts[0].element, read.at, loops, read.depth + 1)
     region = read.box.region
     region.arguments = (region.arguments | arguments) - {read.value}
 

@@ -25,6 +25,8 @@ class Read:
     offset: Index
     # The axes of the loops around it, from the outermost.
     loops: tuple[int, ...]
+    # How many nodes lie between it and the result.
+    depth: int
     # What computes the element, unless it is loaded.
     definition: Term | None = None
 
@@ -55,10 +57,10 @@ class Box:
         at = [axis(number) if number in self.moving else ZERO for number in range(self.rank)]
         places = [own + sizes.index(start) for own, start in zip(at, part.corner)]
         self.place = offset_of(places, map(sizes.index, dims_of(region.root)))
-        self.value = self.compute(part.element, at, self.moving)
+        self.value = self.compute(part.element, at, self.moving, 0)
 
-    def compute(self, element: Element, at: Coordinates, loops: tuple[int, ...]) -> Term:
-        self._loops = loops
+    def compute(self, element: Element, at: Coordinates, loops: tuple[int, ...], depth: int) -> Term:
+        self._loops, self._depth = loops, depth
         made = element(self, at).term
         self.region.terms += sum(
             isinstance(found, Term) and bool(found.args) and found.op != "read" for found in walk(made)
@@ -85,7 +87,7 @@ class Box:
         key = value, offset, None if at is None else tuple(at)
         if key not in self._placeholders:
             self._placeholders[key] = Scalar(term("read", dtype, offset, data=len(self.reads)))
-            self.reads.append(read := Read(self, value, at, offset, self._loops))
+            self.reads.append(read := Read(self, value, at, offset, self._loops, self._depth))
             self._all_reads[value].append(read)
         return self._placeholders[key]
 
