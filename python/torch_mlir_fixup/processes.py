@@ -191,13 +191,17 @@ class Worker:
             _end(child)
 
 
+def python_command(module: str) -> list[str]:
+    """Runs a module with our own search path. Unlike `multiprocessing`, it never runs the caller's script."""
+    path = [str(folder) for folder in sys.path if folder]
+    start = f"import runpy, sys; sys.path[:] = {path!a}; runpy.run_module({module!r}, run_name='__main__')"
+    return [sys.executable, "-P", "-c", start]
+
+
 def _start_worker() -> subprocess.Popen[bytes]:
-    # Unlike `multiprocessing`, this never runs the caller's script again.
-    command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     stderr = None if os.environ.get(DEBUG_VARIABLE) else subprocess.DEVNULL
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=stderr, env=environment)
+    return subprocess.Popen(python_command(__name__), stdin=pipe, stdout=pipe, stderr=stderr)
 
 
 def serve() -> None:
@@ -217,3 +221,7 @@ def serve() -> None:
             answer = FixupError(describe_bug(error))
         pickle.dump(answer, answers)
         answers.flush()
+
+
+if __name__ == "__main__":
+    serve()

@@ -13,8 +13,9 @@ from decompositions.table.reductions import COUNT
 from support.models import CHECKED
 from support.running import command, floats, parse, run_module
 from torch_mlir_fixup.backends.iree import compiling, dispatches
-from torch_mlir_fixup.backends.iree.flags import all_flags
-from torch_mlir_fixup.compiler import steps
+from torch_mlir_fixup.backends.iree.flags import all_flags, processor_of
+from torch_mlir_fixup.compiler import compile_model, steps
+from torch_mlir_fixup.passes.workarounds.iree_defects import NO_DISTRIBUTION
 
 DOUBLES = "main (double[2] x) => (double[2] y) {y = Add(x, x)}"
 FOREIGN = """<ir_version: 10, opset_import: ["": 17, "com.example": 1]>
@@ -152,6 +153,24 @@ def test_a_register_that_stays_overwritten_is_a_warning_even_when_quiet(cli, sav
     assert done.returncode == 0
     assert "warning: IREE overwrites a register" in done.stderr
     assert "overwrites a register" in json.loads(Path("report.json").read_text())["warnings"][-1]
+
+
+def test_the_flags_of_this_cpu_name_this_cpu():
+    assert processor_of(all_flags([], [])) == processor_of([]) is not None
+
+
+def test_a_cpu_module_that_may_skip_work_is_compiled_again(cli, save, monkeypatch):
+    runs, real = [], compiling._to_flatbuffer
+    monkeypatch.setattr(dispatches, "repeats_a_workload", lambda folder: True)
+    monkeypatch.setattr(compiling, "_to_flatbuffer", lambda *given: (runs.append(given[2]), real(*given)))
+    assert "warning" not in cli(save(DOUBLES), "-q", "-o", "model.vmfb").stderr
+    assert [NO_DISTRIBUTION in flags for flags in runs] == [False, True]
+
+
+@pytest.mark.parametrize(("flags", "queues"), [([], False), (["--verify=true"], True)])
+def test_the_host_allocates_unless_a_flag_needs_irees_own_tool(flags, queues):
+    with compile_model(parse(DOUBLES), iree_flags=flags) as compiled:
+        assert (b"queue.alloca" in compiled.files()[0].read_bytes()) == queues
 
 
 def test_a_gpu_module_that_may_skip_work_gets_a_warning(cli, save, monkeypatch):

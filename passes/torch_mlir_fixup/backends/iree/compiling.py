@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +13,10 @@ from torch_mlir.passmanager import PassManager
 
 from torch_mlir_fixup.backends.iree import dispatches
 from torch_mlir_fixup.backends.iree.flags import gpu_of, processor_of
+from torch_mlir_fixup.backends.iree.host_code import edit_file
 from torch_mlir_fixup.backends.iree.register_remedies import protect_registers
 from torch_mlir_fixup.backends.iree.registers import loses_a_value
-from torch_mlir_fixup.backends.iree.tool import run_iree_compile
+from torch_mlir_fixup.backends.iree.tool import run_iree_compile, run_our_driver, suits_our_driver
 from torch_mlir_fixup.backends.iree.vulkan.phases import lower_to_hal
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.mlir_reader import first_error
@@ -63,6 +64,13 @@ class Flatbuffer(NamedTuple):
     risks: list[str]
 
 
+class _Start(NamedTuple):
+    """What a run of IREE reads, and the program that runs."""
+
+    arguments: Sequence[str | Path]
+    run: Callable[[Sequence[str | Path]], bytes] = run_iree_compile
+
+
 def compile_module(
     module: Any, form: str, flags: Sequence[str], folder: Path, additions: Additions | None = None
 ) -> Flatbuffer:
@@ -83,11 +91,12 @@ def compile_module(
     is_sound = not loses_a_value(folder / _LISTING)
     if not is_sound:
         vm_code = folder / "vm.mlirbc"
-        run_iree_compile([*flags, "--compile-to=vm", "--emit-mlir-bytecode", *start, "-o", vm_code])
-        protect_registers(vm_code)
-        _to_flatbuffer([vm_code, "--compile-from=vm"], compiled, flags)
+        start.run([*flags, "--compile-to=vm", "--emit-mlir-bytecode", *start.arguments, "-o", vm_code])
+        edit_file(vm_code, protect_registers)
+        _to_flatbuffer(_Start([vm_code, "--compile-from=vm"]), compiled, flags)
         is_sound = not loses_a_value(folder / _LISTING)
-    source.unlink()
+    for spent in (source, *folder.glob("*.mlirbc")):
+        spent.unlink()
     return Flatbuffer(compiled, [_SKIPPED_WORK] * may_skip_work + [_OVERWRITTEN_REGISTER] * (not is_sound))
 
 
@@ -102,17 +111,18 @@ def _write(op: Any, additions: Additions, path: Path) -> None:
         file.writelines([memoryview(text)[:end], b"\n", additions.kernels.encode(), memoryview(text)[end:]])
 
 
-def _compile(source: Path, target: Path, flags: Sequence[str]) -> list[str | Path]:
+def _compile(source: Path, target: Path, flags: Sequence[str]) -> _Start:
     """Leaves the source of each dispatch beside the target. Returns what IREE's last run started from."""
     dumps = target.with_name("dispatches")
     shutil.rmtree(dumps, ignore_errors=True)
     own = [flag.partition("=")[2] for flag in flags if flag.startswith(dispatches.DUMP_FLAG)]
     others = [flag for flag in flags if not flag.startswith(dispatches.DUMP_FLAG)]
     flags, gpu = [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"], gpu_of(flags)
-    start: list[str | Path] = [source]
+    allocates_on_host = processor_of(flags) and suits_our_driver(flags)
+    start = _Start([source], run_our_driver if allocates_on_host else run_iree_compile)
     try:
         if gpu and gpu.defects:
-            start = lower_to_hal(source, flags, gpu)
+            start = _Start(lower_to_hal(source, flags, gpu))
         _to_flatbuffer(start, target, flags)
     except NativeFailure as failure:
         raise dispatches.blamed(failure, dumps) from None
@@ -124,9 +134,9 @@ def _compile(source: Path, target: Path, flags: Sequence[str]) -> list[str | Pat
     return start
 
 
-def _to_flatbuffer(start: Sequence[str | Path], target: Path, flags: Sequence[str]) -> None:
+def _to_flatbuffer(start: _Start, target: Path, flags: Sequence[str]) -> None:
     """Leaves the VM code beside the target."""
-    run_iree_compile([*flags, *listing_flags(target.with_name(_LISTING)), *start, "-o", target])
+    start.run([*flags, *listing_flags(target.with_name(_LISTING)), *start.arguments, "-o", target])
 
 
 def listing_flags(listing: Path) -> list[str]:

@@ -30,9 +30,9 @@ def all_flags(needed: Sequence[str], given: Sequence[str]) -> list[str]:
     """This machine's CPU and the flags that the model needs, unless the user's say otherwise."""
     taken = set(map(flag_name, given))
     if taken & _OTHER_TARGETS:
-        taken |= {"--iree-hal-target-device", "--iree-hal-local-target-device-backends"}
-        if "--iree-hal-target-device=local" in given:
-            taken.discard("--iree-hal-local-target-device-backends")
+        taken.add("--iree-hal-target-device")
+        if "--iree-hal-target-device=local" not in given:
+            taken.add("--iree-hal-local-target-device-backends")
     if taken & _OTHER_CPUS:
         taken.add("--iree-llvmcpu-target-cpu")
     return [flag for flag in (*THIS_CPU, *needed) if flag_name(flag) not in taken] + list(given)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from iree.compiler import ir
@@ -11,19 +10,14 @@ from torch_mlir_fixup.backends.iree.registers import (
     edges_of,
     function_bodies,
     last_op,
-    single_threaded_context,
 )
 
 
-def protect_registers(path: Path) -> None:
-    """Rewrites the file, which holds IREE's IR after its phase `vm`."""
-    with single_threaded_context(), ir.Location.unknown():
-        module = ir.Module.parse(path.read_bytes())
-        for blocks in function_bodies(module):
-            _widen(blocks)
-            _lead_with_a_no_op(blocks)
-        with path.open("wb") as file:
-            module.operation.write_bytecode(file)
+def protect_registers(module: Any) -> None:
+    """`module` is IREE's, after its phase `vm`."""
+    for blocks in function_bodies(module):
+        _widen(blocks)
+        _lead_with_a_no_op(blocks)
 
 
 def _lead_with_a_no_op(blocks: list[Any]) -> None:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from iree.compiler import ir, passmanager
 
+from torch_mlir_fixup.backends.iree.host_code import single_threaded_context
 from torch_mlir_fixup.errors import UpstreamChanged
 
 _ANNOTATE = "builtin.module(vm.module(vm.func(test-iree-vm-register-allocation)))"
@@ -45,13 +46,6 @@ def loses_a_value(listing: Path) -> bool:
         except (ir.MLIRError, ValueError, LookupError) as error:
             raise UpstreamChanged(f"{_UNREADABLE} ({error!r:.200})") from None
     raise UpstreamChanged(_UNREADABLE)
-
-
-def single_threaded_context() -> Any:
-    """A forked child would wait for the threads of its parent's pool."""
-    context = ir.Context()
-    context.enable_multithreading(False)
-    return context
 
 
 def function_bodies(module: Any) -> Iterator[list[Any]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from iree.compiler import ir
 
-from torch_mlir_fixup.backends.iree.vulkan.host import first_fence, host_ops, make
+from torch_mlir_fixup.backends.iree.host_code import first_fence, host_ops, make
 from torch_mlir_fixup.errors import UpstreamChanged
 
 _HELPERS = """

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from iree.compiler import ir
-
 from torch_mlir_fixup.backends.iree.flags import with_every_number
+from torch_mlir_fixup.backends.iree.host_code import edit_file
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
 from torch_mlir_fixup.backends.iree.vulkan.barriers import add_barriers
 from torch_mlir_fixup.backends.iree.vulkan.bindings import pad_bindings
@@ -38,12 +37,12 @@ def lower_to_hal(source: Path, flags: Sequence[str], gpu: Gpu) -> list[str | Pat
     run_iree_compile(
         [*common, "--mlir-print-op-generic", "--compile-to=executable-targets", source, "-o", between]
     )
-    _edit(between, lambda module: _mend_kernels(module, gpu))
+    edit_file(between, lambda module: _mend_kernels(module, gpu))
     run_iree_compile(
         [*common, "--compile-from=executable-targets", "--compile-to=hal", between, "-o", target]
     )
     between.unlink()
-    _edit(target, lambda module: _mend_host(module, gpu))
+    edit_file(target, lambda module: _mend_host(module, gpu))
     return [target, "--compile-from=hal"]
 
 
@@ -71,13 +70,3 @@ def _kernels(op: Any) -> Iterator[Any]:
             yield inner.operation
         elif inner.operation.name in ("hal.executable", "hal.executable.variant", "builtin.module"):
             yield from _kernels(inner.operation)
-
-
-def _edit(path: Path, edit: Callable[[Any], None]) -> None:
-    with ir.Context() as context, ir.Location.unknown():
-        # Its threads would be lost in a forked child.
-        context.enable_multithreading(False)
-        module = ir.Module.parse(path.read_bytes())
-        edit(module)
-        with path.open("wb") as file:
-            module.operation.write_bytecode(file)

@@ -1,0 +1,55 @@
+"""A program in place of `iree-compile`, which runs `allocate_on_host` after the phase `hal`.
+
+Two runs of that tool would do, but the file between them holds all weights as text.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from typing import Any
+
+from iree.compiler import api, ir
+from iree.compiler.api import ctypes_dl
+
+from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
+
+_TO_VM_CODE = ("--compile-to=vm", "--emit-mlir-bytecode")
+
+
+def main() -> bool:
+    """Its arguments are flags, and then `SOURCE -o TARGET`."""
+    *given, source, _, target = sys.argv[1:]
+    flags = [flag for flag in given if flag not in _TO_VM_CODE]
+    ends_early = len(flags) < len(given)
+    ctypes_dl._initializeGlobalCL("iree-compile", *flags)
+    session = api.Session()
+    context, invocation = session.context, session.invocation()
+    invocation.enable_console_diagnostics()
+    if not invocation.parse_source(api.Source.open_file(session, source)):
+        return False
+    if not _run(invocation, "start", "hal"):
+        return False
+    with context, ir.Location.unknown():
+        allocate_on_host(invocation.export_module())
+    if not _run(invocation, "hal", "vm" if ends_early else "end"):
+        return False
+    with api.Output.open_file(target) as output:
+        (invocation.output_ir_bytecode if ends_early else invocation.output_vm_bytecode)(output)
+        output.keep()
+    # To free the module op by op takes as long as some phases.
+    os._exit(0)
+
+
+def _run(invocation: Any, first: str, last: str) -> bool:
+    """Only IREE's C interface names the phases."""
+    library: Any = ctypes_dl._dylib
+    handle = ctypes.c_void_p(invocation._inv_p)
+    library.ireeCompilerInvocationSetCompileFromPhase(handle, first.encode())
+    library.ireeCompilerInvocationSetCompileToPhase(handle, last.encode())
+    return bool(invocation.execute())
+
+
+if __name__ == "__main__":
+    sys.exit(not main())
