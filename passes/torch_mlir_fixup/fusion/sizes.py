@@ -28,7 +28,7 @@ class Sizes(HostIntegers, Names):
         # The tensors of one integer that the host could compute where they were made.
         self.numbers: set[Value] = outer.numbers if outer else set()
         self._dims: list[Dim] = []
-        self._atoms: dict[Dim, Index] = {}
+        self._indices: dict[Dim, Index] = {}
         self._computed: dict[Index, Value] = {}
 
     def knows(self, dim: Dim) -> bool:
@@ -71,16 +71,19 @@ class Sizes(HostIntegers, Names):
         """A product stays one, so that a formula sees which axes a Reshape has merged."""
         if isinstance(dim, int):
             return Index.of(dim)
+        # The answer must stay the same once the host has computed the size.
+        if dim not in self._indices:
+            self._indices[dim] = self._new_index(dim)
+        return self._indices[dim]
+
+    def _new_index(self, dim: Expr) -> Index:
         (monomial, factor), *rest = dim.terms
-        factors = [of_symbol(symbol) for symbol in monomial]
         # The factors of a size that is read as a whole may be known only later.
         is_read = dim in self._axes or dim in self._sources or dim in self._made
         if not rest and not dim.offset and not dim.symbol and not is_read:
-            return product(map(self.index, factors)) * factor
-        if dim not in self._atoms:
-            self._atoms[dim] = Index.of(term("size", INDEX, data=len(self._dims)))
-            self._dims.append(dim)
-        return self._atoms[dim]
+            return product(self.index(of_symbol(symbol)) for symbol in monomial) * factor
+        self._dims.append(dim)
+        return Index.of(term("size", INDEX, data=len(self._dims) - 1))
 
     def make(self, build: Builder, dim: Dim) -> Value:
         value = super().make(build, dim)

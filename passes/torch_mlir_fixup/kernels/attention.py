@@ -62,6 +62,8 @@ class Attention(Kernel):
     zeroes_nan: bool = False
     # A last operand then tells how many keys each index of the first axis has. No other is read.
     has_lengths: bool = False
+    # What the queries are multiplied by first.
+    scale: float = 1
 
     @property
     def formulas(self) -> list[Term]:
@@ -142,7 +144,8 @@ class _Head:
         rows = [first + minimum(code.constant(lane), count - 1) for lane in range(width)]
         panel = Buffer.on_the_stack(code, kernel.depth * width)
         for depth in code.range(0, kernel.depth):
-            panel[depth * width] = self._query.buffer.gather([self._query.at(row, depth) for row in rows])
+            items = self._query.buffer.gather([self._query.at(row, depth) for row in rows])
+            panel[depth * width] = items * kernel.scale
 
         def block(start: Value, length: Value, state: list[Value]) -> list[Value]:
             def operand_at(key: Value, operand: _Matrix, single: tuple[bool, bool]) -> Value:
@@ -181,7 +184,8 @@ class _Head:
 
     def one_query(self, row: Value) -> None:
         kernel, code, width = self._kernel, self._code, self._width
-        query = self._vectors(self._query, row, range(0, kernel.depth, width), kernel.depth)
+        given = self._vectors(self._query, row, range(0, kernel.depth, width), kernel.depth)
+        query = [items * kernel.scale for items in given]
         columns = range(0, kernel.features, width)
 
         def block(start: Value, length: Value, state: list[Value]) -> list[Value]:

@@ -74,28 +74,44 @@ class Arguments:
             slot.array[...] = array
             self._slots[position] = slot
             return slot.view
+        element_type = _element_type(array.dtype)
+        if self._device.is_gpu:
+            return rt.HalBufferView(self._uploaded(array), array.shape, element_type)
         is_large = array.nbytes > MOST_COPIED_BYTES
-        view = rt.HalBufferView(
-            self._buffer(position, array, is_large), array.shape, _element_type(array.dtype)
-        )
-        if self._may_lend and not is_large and array.nbytes:
-            self._slots[position] = _Slot(view, np.ndarray(array.shape, array.dtype, view.map()))
+        if is_large and (lent := self._lent(position, array)) is not None:
+            return rt.HalBufferView(lent, array.shape, element_type)
+        # The pool reuses a buffer only for its own size, and an argument may grow in each call.
+        capacity = array.nbytes | ((1 << array.nbytes.bit_length()) - 1) >> 3
+        buffer = self._device.allocator.allocate_buffer(_MEMORY, _USAGE, capacity)
+        view = rt.HalBufferView(buffer, array.shape, element_type)
+        if array.nbytes:
+            own: Array = np.ndarray(array.shape, array.dtype, view.map())
+            own[...] = array
+            if self._may_lend and not is_large:
+                self._slots[position] = _Slot(view, own)
         return view
 
-    def _buffer(self, position: int, array: Array, is_large: bool) -> Any:
-        allocator, raw = self._device.allocator, np.ascontiguousarray(array)
-        # NumPy exports no buffer of the rare float types.
-        raw = raw if raw.dtype.isbuiltin == 1 else raw.reshape(-1).view(np.uint8)
-        if self._device.is_gpu:
-            return allocator.allocate_buffer_copy(
-                rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device.hal, raw
-            )
-        if self._may_lend and is_large and raw.flags.writeable:
-            address = address_of(raw)
-            if address % (array.itemsize if position in self._unaligned else _ALIGNMENT) == 0:
-                self.lent.append((address, raw.nbytes))
-                return allocator.import_host_allocation(raw, _MEMORY, _USAGE)
-        return allocator.allocate_buffer_copy(_MEMORY, _USAGE, self._device.hal, raw)
+    def _uploaded(self, array: Array) -> Any:
+        return self._device.allocator.allocate_buffer_copy(
+            rt.MemoryType.DEVICE_LOCAL, rt.BufferUsage.DEFAULT, self._device.hal, _exportable(array)
+        )
+
+    def _lent(self, position: int, array: Array) -> Any:
+        """None if the module cannot read the array where it lies."""
+        flags = array.flags
+        if not (self._may_lend and flags.writeable and flags.c_contiguous):
+            return None
+        address = address_of(raw := _exportable(array))
+        if address % (array.itemsize if position in self._unaligned else _ALIGNMENT):
+            return None
+        self.lent.append((address, raw.nbytes))
+        return self._device.allocator.import_host_allocation(raw, _MEMORY, _USAGE)
+
+
+def _exportable(array: Array) -> Array:
+    """NumPy exports no buffer of the rare float types."""
+    raw = np.ascontiguousarray(array)
+    return raw if raw.dtype.isbuiltin == 1 else raw.reshape(-1).view(np.uint8)
 
 
 def address_of(writable: Any) -> int:

@@ -97,6 +97,8 @@ class Description:
     driver: str = ""
     # The positions of the arguments that it can read at any address.
     unaligned_arguments: list[int] = field(default_factory=list)
+    # Whether its buffers have the same sizes for arguments of nearly the same sizes.
+    rounds_buffers: bool = False
 
     def to_json(self) -> str:
         return json.dumps({"version": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
@@ -122,6 +124,7 @@ class Description:
             [Port(**port) for port in fields.get("defaults", [])],
             fields.get("driver", ""),
             fields.get("unaligned_arguments", []),
+            fields.get("rounds_buffers", False),
         )
 
     @staticmethod

@@ -24,6 +24,8 @@ from torch_mlir_fixup.runtime.polling import Poller
 from torch_mlir_fixup.runtime.results import Results
 from torch_mlir_fixup.runtime.statuses import STATUSES, gist
 
+_MOST_DRIFT = 1 / 8
+
 
 class Module:
     """`source` is a file, or its bytes. `parameters` is its archive, which it reads under `scope`.
@@ -60,6 +62,7 @@ class Module:
         self._seed_setter = self._module.lookup_function(SEED_SETTER)
         self._provider = self._open_parameters(parameters, self.description.parameter_scope or scope)
         self._last_forms: Forms = []
+        self._trimmed_for = 0
         device = self._gpu() if self.description.driver else device_with(self.threads)
         self._idle = defaultdict(list, {device: [self._new_context(device)]})
 
@@ -118,9 +121,8 @@ class Module:
         except IndexError:
             context = self._new_context(device)
         if forms != self._last_forms:
-            # The pool reuses a buffer only for exactly its size.
-            device.allocator.trim()
             self._last_forms = forms
+            self._trim_pool(device, sum([array.nbytes for array in arrays]))
         if self._seed_setter:
             seed = [next_seed()]
             context.invoke(self._seed_setter, Arguments(device, False).pass_on(seed, forms_of(seed)), None)
@@ -133,6 +135,13 @@ class Module:
         # A context that has failed may stay failed, so it is not put back.
         idle.append(context)
         return results
+
+    def _trim_pool(self, device: Device, argument_bytes: int) -> None:
+        """It reuses a buffer only for exactly its size, so those for other arguments would pile up."""
+        drift = abs(argument_bytes - self._trimmed_for)
+        if not self.description.rounds_buffers or drift > self._trimmed_for * _MOST_DRIFT:
+            device.allocator.trim()
+            self._trimmed_for = argument_bytes
 
 
 class _Context:

@@ -21,6 +21,16 @@ ATTENTION = [
     Fast(
         "attention-kernel",
         graph(
+            "float[B,L,16] q, float[B,S,16] k, float[B,S,16] v",
+            """a = Mul(q, root); t = Transpose <perm = [0, 2, 1]> (k); b = Mul(t, root); s = MatMul(a, b)
+            p = Softmax(s); y = MatMul(p, v)""",
+            "float root = {0.6}",
+        ),
+        runs=HEADS,
+    ),
+    Fast(
+        "attention-kernel",
+        graph(
             f"{_HEADS}, float[B,1,1,S] mask, bool[L,S] sees",
             _SCORES
             + """d = Div(s, root); h = Where(sees, d, hidden); m = Add(mask, h); p = Softmax(m)

@@ -12,10 +12,10 @@ from typing import Any
 from iree.compiler import ir
 from iree.compiler.dialects import hal, util
 
-from torch_mlir_fixup.backends.iree.host_code import is_made_by, make, no_flags, wait_for
+from torch_mlir_fixup.backends.iree.host_code import constant, is_made_by, make, no_flags, wait_for
 
 
-def allocate_on_host(module: Any) -> None:
+def allocate_on_host(module: Any, rounds_up: bool) -> None:
     """`module` is IREE's, after its phase `hal`."""
     # A wait for no fence folds to success, and the VM rejects a check of that. The status tells only
     # of a time limit, and there is none: a wait that fails ends the call itself.
@@ -28,18 +28,29 @@ def allocate_on_host(module: Any) -> None:
         op.erase()
     for op in ir.get_ops_of_type(module, hal.DeviceQueueAllocaOp):
         with ir.InsertionPoint(op), op.location:
-            _allocate(op.operation)
+            _allocate(op.operation, rounds_up)
             _pass_fence_on(op.operation)
         op.erase()
 
 
-def _allocate(op: Any) -> None:
+def _allocate(op: Any, rounds_up: bool) -> None:
     device, queues, earlier_work, *_, memory, usage, size = op.operands
     # The host would otherwise run ahead, and hold the buffers of all iterations of a loop at once.
     wait_for(earlier_work)
+    size = _rounded(size) if rounds_up else size
     allocator = make("hal.device.allocator", "!hal.allocator", device)
     buffer = make("hal.allocator.allocate", "!hal.buffer", allocator, queues, memory, usage, size)
     op.result.replace_all_uses_with(buffer)
+
+
+def _rounded(size: Any) -> Any:
+    """Up by at most a quarter. A pool reuses a buffer only for its own size, and a cache grows each call."""
+    if is_made_by(size, "arith.constant"):
+        return size
+    wide = make("arith.index_castui", "i64", size)
+    unused_bits = make("math.ctlz", "i64", make("arith.ori", "i64", wide, constant(1, "i64")))
+    low_bits = make("arith.shrui", "i64", constant(2**61 - 1, "i64"), unused_bits)
+    return make("arith.index_castui", "index", make("arith.ori", "i64", wide, low_bits))
 
 
 def _pass_fence_on(op: Any) -> None:

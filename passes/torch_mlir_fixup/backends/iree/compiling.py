@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,7 +76,10 @@ def compile_module(
 ) -> Flatbuffer:
     """`form` is what `--to` made of the module. Raises `RejectedKernel` if it is one kernel that fails."""
     source, compiled = folder / "model.mlir", folder / "model.vmfb"
-    _write(_without_tosa(module) if form == "tosa" else module.operation, additions or Additions(), source)
+    additions = additions or Additions()
+    if additions.description and _allocates_on_host(flags):
+        additions = replace(additions, description=replace(additions.description, rounds_buffers=True))
+    _write(_without_tosa(module) if form == "tosa" else module.operation, additions, source)
     try:
         start = _compile(source, compiled, flags)
         is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
@@ -100,6 +103,10 @@ def compile_module(
     return Flatbuffer(compiled, [_SKIPPED_WORK] * may_skip_work + [_OVERWRITTEN_REGISTER] * (not is_sound))
 
 
+def _allocates_on_host(flags: Sequence[str]) -> bool:
+    return processor_of(flags) is not None and suits_our_driver(flags)
+
+
 def _write(op: Any, additions: Additions, path: Path) -> None:
     """As text, because the two projects' bytecode need not agree."""
     if additions.description:
@@ -118,8 +125,7 @@ def _compile(source: Path, target: Path, flags: Sequence[str]) -> _Start:
     own = [flag.partition("=")[2] for flag in flags if flag.startswith(dispatches.DUMP_FLAG)]
     others = [flag for flag in flags if not flag.startswith(dispatches.DUMP_FLAG)]
     flags, gpu = [*others, f"{dispatches.DUMP_FLAG}={dumps}", "--mlir-print-debuginfo"], gpu_of(flags)
-    allocates_on_host = processor_of(flags) and suits_our_driver(flags)
-    start = _Start([source], run_our_driver if allocates_on_host else run_iree_compile)
+    start = _Start([source], run_our_driver if _allocates_on_host(flags) else run_iree_compile)
     try:
         if gpu and gpu.defects:
             start = _Start(lower_to_hal(source, flags, gpu))

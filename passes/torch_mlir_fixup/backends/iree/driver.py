@@ -32,7 +32,7 @@ def main() -> bool:
     if not _run(invocation, "start", "hal"):
         return False
     with context, ir.Location.unknown():
-        allocate_on_host(invocation.export_module())
+        allocate_on_host(invocation.export_module(), rounds_up=True)
     if not _run(invocation, "hal", "vm" if ends_early else "end"):
         return False
     with api.Output.open_file(target) as output:

@@ -41,9 +41,13 @@ def make(name: str, type: str, *operands: Any, **attributes: Any) -> Any:
     return ir.Operation.create(name, [ir.Type.parse(type)], list(operands), attributes).result
 
 
+def constant(number: int, type: str) -> Any:
+    return make("arith.constant", type, value=ir.Attribute.parse(f"{number} : {type}"))
+
+
 def wait_for(fence: Any) -> None:
     if not is_made_by(fence, "util.null"):
-        forever = make("arith.constant", "i32", value=ir.Attribute.parse("-1 : i32"))
+        forever = constant(-1, "i32")
         make("hal.fence.await", "i32", forever, fence, **no_flags())
 
 

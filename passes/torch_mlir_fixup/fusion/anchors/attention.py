@@ -24,6 +24,7 @@ from torch_mlir_fixup.kernels.matrix_product import MatrixProduct
 from torch_mlir_fixup.kernels.softmax import Softmax
 
 _FLOATS_ON_THE_STACK = 7680
+_LEAST_SCALE = 2**-10
 
 
 @decomposes("MatMul", because="its scores would pass through memory three times", name="attention-kernel")
@@ -36,7 +37,7 @@ def attention(weights: Tensor, value: Tensor) -> Tensor:
     scores = Scores(level)
     inner = scores.inner
     product = _ungrouped(inner, current().around.readers[inner.value])
-    query, key = _factors(product)
+    (query, query_scale), (key, key_scale) = map(_unscaled, _factors(product))
     depth, features = _dims(query)[-1], value.dims[-1]
     if not isinstance(depth, int) or not isinstance(features, int):
         decline("the width of its heads is dynamic")
@@ -62,6 +63,7 @@ def attention(weights: Tensor, value: Tensor) -> Tensor:
         depth,
         features,
         zeroes_nan,
+        scale=query_scale * key_scale,
     )
     result = launch(kernel, [x.source for x in (query, key, values, *masks)], [*sizes[:-1], features])
     return result if level.dims == weights.dims else result.reshape(*weights.shape[:-1], features)
@@ -130,6 +132,19 @@ def _factors(product: Tensor) -> tuple[Transposed, Transposed]:
     *batch, depth, keys = kernel.right_order
     query = Transposed(Tensor(node.operand(0)), kernel.left_order)
     return query, Transposed(Tensor(node.operand(1)), (*batch, keys, depth))
+
+
+def _unscaled(x: Transposed) -> tuple[Transposed, float]:
+    """PyTorch scales all keys of a cache in each step. A factor below 1 makes no query overflow."""
+    node = x.source.value.producer
+    if node and node.kind == "onnx.Reshape":
+        node = node.operand(0).producer
+    if node and node.kind == "onnx.Mul":
+        inner, factor = Tensor(node.operand(0)), single_number(Tensor(node.operand(1)))
+        if factor and _LEAST_SCALE <= factor <= 1:
+            plain = inner if inner.dims == x.source.dims else inner.reshape(*x.source.shape)
+            return Transposed(plain, x.order), factor
+    return x, 1
 
 
 def _dims(x: Transposed) -> tuple[Dim, ...]:

@@ -22,7 +22,7 @@ _QUEUED = ("hal.device.queue.", "io_parameters.")
 def wait_on_host(module: Any) -> None:
     """`module` is IREE's, after its phase `hal`."""
     # A wait is a round trip to the device, and most queued ops only allocate or free.
-    allocate_on_host(module)
+    allocate_on_host(module, rounds_up=False)
     for op in host_ops(module):
         if op.name.startswith(_QUEUED) and (fence := first_fence(op.operands)):
             with ir.InsertionPoint(op), op.location:
