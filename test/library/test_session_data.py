@@ -17,6 +17,8 @@ from torch_mlir_fixup.backends.iree import preparing
 from torch_mlir_fixup.compiler import compile_model
 from torch_mlir_fixup.errors import FixupError, RunError
 from torch_mlir_fixup.runtime import InferenceSession, processors
+from torch_mlir_fixup.runtime.device import device_with
+from torch_mlir_fixup.runtime.module import Module
 
 COUNT = 16384
 IN_PLACE = f"""m (float[{COUNT}] a, float[128,128] b, float[{COUNT}] c, float[{COUNT}] d, int64[1] at,
@@ -159,3 +161,18 @@ def test_a_kept_result_holds_neither_its_neighbours_nor_threads(module, kept_out
     # With their neighbours, they would take 160 MB.
     assert (memory < 50, threads <= 0, descriptors <= 0) == (True, True, True)
     np.testing.assert_array_equal(kept, [wanted] * 80)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_cache_that_grows_in_each_call_reuses_its_buffers(threads):
+    text = """m (float[P,256] past, float[1,256] new, int64[P] mask) => (present, seen) {
+        present = Concat <axis = 0> (past, new) seen = Neg(mask)}"""
+    with compile_model(model(text)) as compiled:
+        running = Module(compiled.files()[0], threads, insists=True)
+    allocator, new = device_with(threads).allocator, floats(1, 256)
+    first = past = floats(2050, 256)
+    before = allocator.statistics["device_bytes_allocated"]
+    for _ in range(200):
+        past, _ = running.call([past, new, np.ones(len(past), np.int64)])
+    np.testing.assert_array_equal(past, np.concatenate([first, *[new] * 200]))
+    assert 1 < (allocator.statistics["device_bytes_allocated"] - before) / past.nbytes < 8

@@ -7,6 +7,7 @@ so reading needs no lock, and a cache that is read-only serves too.
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import json
 import os
 import secrets
@@ -17,8 +18,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import platformdirs
+import xxhash
 
-from torch_mlir_fixup.compiler.cache_keys import digest
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.limits import CACHE_BYTES
 
@@ -115,7 +116,13 @@ class Entry:
 
 
 def _checksums(folder: Path) -> dict[str, str]:
-    return {path.name: digest(path) for path in folder.iterdir() if path.name != _CHECKSUMS}
+    return {path.name: _checksum(path) for path in folder.iterdir() if path.name != _CHECKSUMS}
+
+
+def _checksum(path: Path) -> str:
+    """It only finds damage, so it need not be as slow as the digests in a key."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _size_of(path: Path) -> int:

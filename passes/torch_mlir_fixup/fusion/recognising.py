@@ -42,7 +42,7 @@ def recognises(op: str, ending_in: str, **attrs: Any) -> Callable[[Spelling], Sp
 def _traced(spelling: Spelling, opset: int) -> tuple[Value, Value]:
     operand = Value(fact=values.Tensor("f32", values.unknown_sizes(2)))
     origin = Node("onnx.Identity")
-    token = CURRENT.set(Trace(origin, Builder([], origin, opset), current().around))
+    token = CURRENT.set(Trace(origin, Builder([], origin, opset), current().context))
     try:
         return operand, spelling(Tensor(operand)).value
     finally:

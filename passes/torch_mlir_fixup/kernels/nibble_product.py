@@ -77,7 +77,7 @@ class RoundToBytes(Kernel):
 
 @dataclass(frozen=True)
 class NibbleProduct(Kernel):
-    """The rows come from `RoundToBytes`. The other operands are those of `PackedProduct`."""
+    """The rows come from `RoundToBytes`. The other operands are those of `DequantizingProduct`."""
 
     tile: Tile
     has_whole_panels: bool

@@ -35,34 +35,34 @@ def decline(reason: str) -> NoReturn:
     raise DeclinedError(reason)
 
 
-def keep_error(condition: Tensor | bool, requirement: str) -> None:
+def check_operands(condition: Tensor | bool, requirement: str) -> None:
     """A check that only keeps an error of the original an error. No result rests on it."""
     trace = current()
     if not isinstance(condition, Tensor) and not condition:
         raise CannotRun(requirement)
-    if trace.around.strict or always_holds(condition):
+    if trace.context.strict or always_holds(condition):
         return
     trace.build.check(_all_of(tensor(condition)).value, f"{trace.node.label}: {requirement}")
 
 
 def check_sizes_from_data(are_in_range: Tensor) -> None:
-    """As `keep_error`, for sizes that the caller also clamps."""
+    """As `check_operands`, for sizes that the caller also clamps."""
     trace = current()
-    if not trace.around.strict and not always_holds(are_in_range):
+    if not trace.context.strict and not always_holds(are_in_range):
         message = f"{trace.node.label}: its sizes are out of range"
         trace.build.check(_all_of(are_in_range).value, message).attrs[CLAMPS_SIZES] = True
 
 
 def check_data(condition: Tensor, requirement: str) -> None:
-    """As `keep_error`, for a caller that goes on safely either way.
+    """As `check_operands`, for a caller that goes on safely either way.
 
     The check may then come late, or not at all.
     """
     trace = current()
     if always_holds(condition):
         return
-    if not trace.around.checks_data:
-        trace.around.unchecked.append(trace.node)
+    if not trace.context.checks_data:
+        trace.context.unchecked.append(trace.node)
         return
     check = trace.build.check(_all_of(condition).value, f"{trace.node.label}: {requirement}")
     # The host reads a single index anyway.
@@ -89,7 +89,7 @@ def as_declared(result: Tensor) -> Tensor:
     if declared is None or result.is_static or result.rank != len(declared):
         return result
     for axis, size in enumerate(declared):
-        keep_error(result.size(axis) == size, f"its result must have the declared sizes {list(declared)}")
+        check_operands(result.size(axis) == size, f"its result must have the declared sizes {list(declared)}")
     return result.reshape(*declared)
 
 
@@ -98,7 +98,7 @@ def _all_of(condition: Tensor) -> Tensor:
     if all(dim == 1 for dim in condition.dims):
         return condition
     failures = (~condition).to("si64")
-    if current().around.is_for_a_gpu and not failures.is_static:
+    if current().context.is_for_a_gpu and not failures.is_static:
         # IREE would copy a widening Cast into the sum's kernel, and put its result in shared memory.
         failures = pad(failures, {0: (0, 1)})
     return failures.sum() == 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import maximum
-from torch_mlir_fixup.build.conditions import always_holds, check_data, keep_error
+from torch_mlir_fixup.build.conditions import always_holds, check_data, check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor, is_never_negative, op, product
 
 
@@ -21,6 +21,6 @@ def checked_indices(indices: Tensor, size: Size, requirement: str, from_the_end:
         return indices
     if isinstance(size, int) or not size.rank:
         # No clamp helps where there is nothing to read.
-        keep_error((size > 0) | (product(indices.shape) <= 0), requirement)
+        check_operands((size > 0) | (product(indices.shape) <= 0), requirement)
     check_data(is_in_range, requirement)
     return op.Max(op.Min(indices, maximum(size - 1, 0)), 0)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor, op
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.views import has_gaps, stored
@@ -48,7 +48,7 @@ def broadcast_axis(places: list[Place]) -> list[Tensor]:
     wanted = static[0] if static else reduce(ar.stretched, [size for _, size in partners] or [1])
     if not any(may_be_stretched(size, wanted) for size in sizes):
         return [x for x, _ in places]
-    if current().around.has_kernels:
+    if current().context.has_kernels:
         size = reduce(lambda a, b: broadcast_with(b, a), [x.size(axis) for (x, axis), _ in partners])
         return [_expanded(x, axis, wanted, size) for x, axis in places]
     widest = [place for place, size in partners if size == wanted]
@@ -93,11 +93,11 @@ def broadcast_with(a: Size, b: Size) -> Size:
     assert first is not None
     assert second is not None
     if first == 1:
-        keep_error(b >= 0, "its sizes must not be negative")
+        check_operands(b >= 0, "its sizes must not be negative")
         return b
     if second in (1, first):
         return a
-    keep_error(((a == b) | (a == 1) | (b == 1)) & (b >= 0), "its operands do not broadcast")
+    check_operands(((a == b) | (a == 1) | (b == 1)) & (b >= 0), "its operands do not broadcast")
     static = [size for size in (first, second) if isinstance(size, int)]
     wanted = static[0] if static else ar.stretched(first, second)
     if wanted in (first, second):
@@ -123,7 +123,7 @@ def stretch(x: Tensor, axis: int, wanted: Dim, length: Value | int) -> Tensor:
     x = stored(x) if has_gaps(x) else x
     trace = current()
     build, own = trace.build, host_size(x, axis)
-    if not trace.around.strict:
+    if not trace.context.strict:
         # No result rests on this check: it only keeps an error of the original an error.
         # torch-mlir takes `size == 0` for false, and fails if it is not.
         is_equal = build.torch("aten.le.int" if length == 0 else "aten.eq.int", BOOL, own, length)

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.build.surroundings import Surroundings
+from torch_mlir_fixup.build.function_context import FunctionContext
 from torch_mlir_fixup.errors import FixupError
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 
@@ -27,7 +27,7 @@ class Trace:
 
     node: Node
     build: Builder
-    around: Surroundings
+    context: FunctionContext
     checks: list[tuple[Value, str]] = field(default_factory=list)
 
     @contextmanager

@@ -24,7 +24,7 @@ def takes_steps(x: Tensor) -> bool:
 
 def _cuts(x: Tensor, seen_through: tuple[str, ...]) -> Iterator[tuple[Node, Tensor]]:
     """The ops that lead from a buffer to this view of it, the last first, each with its result."""
-    while (source := x.value.producer) and x.value not in current().around.constants:
+    while (source := x.value.producer) and x.value not in current().context.constants:
         is_one_slice = source.kind == "onnx.Gather" and all(d == 1 for d in Tensor(source.operand(1)).dims)
         if is_one_slice or source.kind in ("onnx.Slice", "onnx.Split"):
             yield source, x

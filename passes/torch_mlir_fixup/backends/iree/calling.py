@@ -18,8 +18,8 @@ from torch_mlir_fixup.kernels.kernel import Kernel, Launches, TensorForm
 _GATHERS = ("onnx.Gather", "torch.aten.index_select")
 
 
-def call_kernels(program: Program, apart: Collection[str], gpu: Gpu | None) -> str:
-    """Returns the MLIR of what is called. IREE fuses no op of a node that is named in `apart`."""
+def call_kernels(program: Program, unfused: Collection[str], gpu: Gpu | None) -> str:
+    """Returns the MLIR of what is called. IREE fuses no op of a node that is named in `unfused`."""
     launches, context = Launches(), program.module.context
     context.allow_unregistered_dialects = True
 
@@ -33,8 +33,8 @@ def call_kernels(program: Program, apart: Collection[str], gpu: Gpu | None) -> s
             node.operands[1:] = [_unfused(build, node.operand(index), launches) for index in (1, 2)]
             return list(build.keep(node))
         # For a named GPU, IREE cannot unroll a matmul whose epilogue gathers.
-        is_apart = node.name in apart or (gpu and gpu.has_shuffles and node.op in _GATHERS)
-        if is_apart and not node.blocks and any(map(_may_be_fused, node.results)):
+        stays_unfused = node.name in unfused or (gpu and gpu.has_shuffles and node.op in _GATHERS)
+        if stays_unfused and not node.blocks and any(map(_may_be_fused, node.results)):
             return [_unfused(build, value, launches) for value in build.keep(node)]
         return None
 

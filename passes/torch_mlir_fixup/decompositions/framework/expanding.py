@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.function_context import FunctionContext
 from torch_mlir_fixup.build.operators import InvalidOp
-from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import CURRENT, DeclinedError, Trace
 from torch_mlir_fixup.decompositions.framework.registry import Decomposition
@@ -32,17 +32,17 @@ class Expansion(NamedTuple):
     checks: list[tuple[Value, str]]
 
 
-def expand(decomposition: Decomposition, node: Node, opset: int, around: Surroundings) -> Expansion:
+def expand(decomposition: Decomposition, node: Node, opset: int, context: FunctionContext) -> Expansion:
     """Raises `DeclinedError` if the decomposition leaves the node alone. A guard's results are operands."""
     operands, attrs = _operands(decomposition, node), _attributes(decomposition, node, opset)
     origin = Node(node.op, like=node)
     origin.made_by += (decomposition,)
-    trace = Trace(node, Builder([], origin, opset), around)
+    trace = Trace(node, Builder([], origin, opset), context)
     token = CURRENT.set(trace)
     try:
         returned = decomposition.function(*operands, **attrs)
         results = (
-            [x.value for x in returned or ()] if decomposition.is_guard else _results(node, returned, around)
+            [x.value for x in returned or ()] if decomposition.is_guard else _results(node, returned, context)
         )
     except (DeclinedError, Refusal):
         raise
@@ -107,14 +107,14 @@ def _attributes(decomposition: Decomposition, node: Node, opset: int) -> dict[st
     return attrs
 
 
-def _results(node: Node, returned: Any, around: Surroundings) -> list[Value | None]:
+def _results(node: Node, returned: Any, context: FunctionContext) -> list[Value | None]:
     tensors = list(returned) if isinstance(returned, tuple | list) else [returned]
     if returned is None or not all(isinstance(item, Tensor | None) for item in tensors):
         raise InvalidOp(f"it must return a tensor or a tuple of tensors, not {returned!r}")
     values = [None if item is None else item.value for item in tensors]
     values = (values + [None] * len(node.results))[: len(node.results)]
     for index, (old, new) in enumerate(zip(node.results, values)):
-        if new and old not in around.findings.doubtful and not _may_be_equal(old, new):
+        if new and old not in context.findings.doubtful and not _may_be_equal(old, new):
             raise InvalidOp(f"result {index} must be {describe(old.fact)}, not {describe(new.fact)}")
     return values
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from torch_mlir_fixup.analysis.findings import Findings
 from torch_mlir_fixup.analysis.rules import Call
 from torch_mlir_fixup.analysis.rules.call import RULES
-from torch_mlir_fixup.build.surroundings import Surroundings
+from torch_mlir_fixup.build.function_context import FunctionContext
 from torch_mlir_fixup.build.tracing import DeclinedError
 from torch_mlir_fixup.decompositions.framework.expanding import expand
 from torch_mlir_fixup.decompositions.framework.registry import BUILT_IN, OF_THE_PROGRAM, Decomposition
@@ -88,7 +88,7 @@ class Library:
             stand_in = Node(node.op, map(_stand_in, node.operands, call.facts), attrs=node.attrs, like=node)
             stand_in.domain, stand_in.results = node.domain, [Value() for _ in node.results]
             try:
-                expansion = expand(decomposition, stand_in, call.opset, Surroundings(Block(), Findings()))
+                expansion = expand(decomposition, stand_in, call.opset, FunctionContext(Block(), Findings()))
             except (DeclinedError, Refusal):
                 continue
             return [value.fact if value else UNKNOWN for value in expansion.results]

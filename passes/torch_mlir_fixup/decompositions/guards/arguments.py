@@ -10,7 +10,7 @@ import numpy as np
 
 from torch_mlir_fixup.analysis.rules.elementwise import REDUCTIONS
 from torch_mlir_fixup.build.arrays import maximum, numbers, where
-from torch_mlir_fixup.build.conditions import check_data, check_sizes_from_data, keep_error, refuse
+from torch_mlir_fixup.build.conditions import check_data, check_operands, check_sizes_from_data, refuse
 from torch_mlir_fixup.build.tensors import Tensor, is_never_negative, op, product
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.decompositions.framework.registry import guards
@@ -28,17 +28,17 @@ def run_time_axes(x: Tensor, *rest: Tensor | None, **_: Any) -> None:
     if axes is None or axes.constant is not None or not axes.is_static or not x.rank:
         return
     rank = x.rank + len(list(axes.flatten())) if op_name() == "Unsqueeze" else x.rank
-    keep_error((axes >= -rank) & (axes < rank), "an axis is out of range")
+    check_operands((axes >= -rank) & (axes < rank), "an axis is out of range")
     if op_name() == "Slice":
-        keep_error((axes[:, None] % rank == axes % rank).to("si64").sum(1) <= 1, "it names an axis twice")
+        check_operands((axes[:, None] % rank == axes % rank).to("si64").sum(1) <= 1, "it names an axis twice")
     if op_name() == "DFT":
-        keep_error(axes % rank < rank - 1, "its last axis holds the parts of a number")
+        check_operands(axes % rank < rank - 1, "its last axis holds the parts of a number")
 
 
 @guards("Slice", name=_NAME)
 def steps(_: Tensor, *rest: Tensor | None) -> None:
     if len(rest) == 4 and rest[3] is not None:
-        keep_error(rest[3] != 0, "its steps must not be 0")
+        check_operands(rest[3] != 0, "its steps must not be 0")
 
 
 @guards("Reshape", name=_NAME)
@@ -47,18 +47,18 @@ def target(x: Tensor, sizes: Tensor, *, allowzero: int = 0) -> None:
     items, given = sizes.value.tensor.integers or [], numbers(sizes)
     open_axes = [axis for axis, item in enumerate(items) if bounds(item)[0] < 0]
     for size in [] if allowzero else given[x.rank :]:
-        keep_error(size != 0, "a 0 in its target has no size to copy")
+        check_operands(size != 0, "a 0 in its target has no size to copy")
     if not open_axes:
         return
     for axis in open_axes:
-        keep_error(given[axis] >= -1, "its target must hold no size below -1")
+        check_operands(given[axis] >= -1, "its target must hold no size below -1")
     count = sum(where(given[axis] < 0, 1, 0) for axis in open_axes)
-    keep_error(count <= 1, "its target must hold -1 at most once")
+    check_operands(count <= 1, "its target must hold -1 at most once")
     for axis, own in enumerate([] if allowzero else x.shape[: len(given)]):
         given[axis] = where(given[axis] == 0, own, given[axis])
     known = product(where(size < 0, 1, size) for size in given)
     fits = where(count > 0, (known > 0) | bool(allowzero), known == product(x.shape))
-    keep_error(fits, "its result must have as many elements as its operand")
+    check_operands(fits, "its result must have as many elements as its operand")
 
 
 @guards("Expand", name=_NAME)
@@ -66,14 +66,14 @@ def expansion(x: Tensor, counts: Tensor) -> None:
     """Sizes that may be 1 are checked where they are stretched."""
     for dim, size, count in zip(x.dims[::-1], x.shape[::-1], numbers(counts)[::-1]):
         if bounds(dim)[0] > 1:
-            keep_error((count == size) | (count == 1), "its operands do not broadcast")
+            check_operands((count == size) | (count == 1), "its operands do not broadcast")
 
 
 @guards("Tile", "Expand", name=_NAME)
 def repeats(_: Tensor, counts: Tensor) -> None:
     if not _come_from_data(counts):
         for count in numbers(counts):
-            keep_error(count >= 0, "its sizes must not be negative")
+            check_operands(count >= 0, "its sizes must not be negative")
 
 
 @guards("Expand", "Tile", "Pad", "CenterCropPad", name=_NAME)
@@ -125,38 +125,38 @@ def _sizes_fit(sizes: Tensor, items: Sequence[Dim]) -> Tensor:
 
 @guards("TopK", name=_NAME)
 def count_of_largest(x: Tensor, count: Tensor, *, axis: int = -1, **_: Any) -> None:
-    keep_error(
+    check_operands(
         (count >= 0) & (count <= x.size(axis)), "k must not exceed the size of its axis, nor be negative"
     )
 
 
 @guards("BlackmanWindow", "HammingWindow", "HannWindow", name=_NAME)
 def window_length(length: Tensor, **_: Any) -> None:
-    keep_error((length >= 0) & (length.to("si64") <= MAX_SIZE), "its length is out of range")
+    check_operands((length >= 0) & (length.to("si64") <= MAX_SIZE), "its length is out of range")
 
 
 @guards("STFT", name=_NAME)
 def frames(_: Tensor, step: Tensor, __: Tensor | None, length: Tensor | None, **___: Any) -> None:
-    keep_error(step > 0, "its step must be positive")
+    check_operands(step > 0, "its step must be positive")
     if length is not None:
-        keep_error(length > 0, "its frames must not be empty")
+        check_operands(length > 0, "its frames must not be empty")
 
 
 @guards("OneHot", name=_NAME)
 def classes(_: Tensor, depth: Tensor, __: Tensor, **___: Any) -> None:
-    keep_error(depth >= 1, "its depth must be positive")
+    check_operands(depth >= 1, "its depth must be positive")
 
 
 @guards("Resize", name=_NAME)
 def scaling(x: Tensor, _: Tensor | None, scales: Tensor | None, sizes: Tensor | None, **attrs: Any) -> None:
     if scales is not None:
-        keep_error((scales > 0) & (scales < np.inf), "its scales must be positive and finite")
+        check_operands((scales > 0) & (scales < np.inf), "its scales must be positive and finite")
     if sizes is not None:
         for size in numbers(sizes):
-            keep_error((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")
+            check_operands((size > 0) | (product(x.shape) <= 0), "its sizes must be positive")
         if attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch":
             for axis, size in zip(attrs.get("axes") or range(x.rank), numbers(sizes)):
-                keep_error((x.size(axis) > 0) | (size <= 0), "an empty axis cannot grow")
+                check_operands((x.size(axis) > 0) | (size <= 0), "an empty axis cannot grow")
 
 
 @guards("Col2Im", name=_NAME)
@@ -169,19 +169,21 @@ def blocks(
     dilations: Sequence[int] = (),
     **_: Any,
 ) -> None:
-    keep_error((image > 0) & (block > 0), "its sizes must be positive")
+    check_operands((image > 0) & (block > 0), "its sizes must be positive")
     sizes = numbers(image)
     for index, (size, taps) in enumerate(zip(sizes, numbers(block))):
         span = (taps - 1) * (dilations[index] if dilations else 1) + 1
-        keep_error(size + sum(pads[index :: len(sizes)]) >= span, "its image is too small for one block")
+        check_operands(size + sum(pads[index :: len(sizes)]) >= span, "its image is too small for one block")
     fits = x.size(1) % maximum(product(numbers(block)), 1) <= 0
-    keep_error(fits & (x.size(1) > 0), "its channels must be whole blocks")
+    check_operands(fits & (x.size(1) > 0), "its channels must be whole blocks")
 
 
 @guards("RoiAlign", name=_NAME)
 def boxes(x: Tensor, corners: Tensor, _: Tensor, **attrs: Any) -> None:
-    keep_error((product(x.shape[2:]) > 0) | (corners.size(0) * x.size(1) <= 0), "its image must not be empty")
-    keep_error(corners.size(1) == 4, "a box must have four coordinates")
+    check_operands(
+        (product(x.shape[2:]) > 0) | (corners.size(0) * x.size(1) <= 0), "its image must not be empty"
+    )
+    check_operands(corners.size(1) == 4, "a box must have four coordinates")
     check_data(abs(corners) < np.inf, "its boxes must be finite")
     is_centred = attrs.get("coordinate_transformation_mode", "half_pixel") == "half_pixel"
     if is_centred and attrs.get("sampling_ratio", 0) <= 0:
@@ -193,7 +195,7 @@ def boxes(x: Tensor, corners: Tensor, _: Tensor, **attrs: Any) -> None:
 
 @guards("com.microsoft.MatMulNBits", name=_NAME)
 def weight_blocks(*_: Tensor | None, block_size: int, **__: Any) -> None:
-    keep_error(
+    check_operands(
         block_size >= 16 and block_size.bit_count() == 1, "its block_size must be a power of two from 16 on"
     )
 
@@ -211,7 +213,7 @@ def rotation(
 ) -> None:
     width = rotary_embedding_dim or (x.size(-1) if x.rank == 4 else x.size(-1) // num_heads)
     for table in (cosines, sines):
-        keep_error(table.size(-1) == width // 2, "its tables need a column for each rotated pair")
+        check_operands(table.size(-1) == width // 2, "its tables need a column for each rotated pair")
     if positions is not None:
         check_data(positions >= 0, "an index is out of range")
 
@@ -220,15 +222,15 @@ def rotation(
 def causal_sequence(
     x: Tensor, weights: Tensor, _: Tensor | None, state: Tensor | None, *, dilation: int = 1, **__: Any
 ) -> None:
-    keep_error(x.size(-1) > 0, "its sequence must not be empty")
+    check_operands(x.size(-1) > 0, "its sequence must not be empty")
     if state is not None:
         reach = (weights.size(-1) - 1) * dilation
-        keep_error(state.size(-1) == reach, "its past state must be as long as its kernel reaches back")
+        check_operands(state.size(-1) == reach, "its past state must be as long as its kernel reaches back")
 
 
 @guards("LinearAttention", name=_NAME)
 def attended_values(_: Tensor, __: Tensor, value: Tensor, *___: Tensor | None, **____: Any) -> None:
-    keep_error(value.size(-1) > 0, "its values must not be empty")
+    check_operands(value.size(-1) > 0, "its values must not be empty")
 
 
 @guards("ScatterElements", "ScatterND", name=_NAME)
@@ -240,16 +242,16 @@ def known_reduction(*_: Tensor, reduction: str = "none", **__: Any) -> None:
 @guards("AffineGrid", name=_NAME)
 def transforms(theta: Tensor, sizes: Tensor, **_: Any) -> list[Tensor]:
     count = len(list(sizes)) - 2
-    keep_error((theta.size(1) == count) & (theta.size(2) == count + 1), "its matrices must fit its grid")
-    keep_error(sizes >= 0, "its sizes must not be negative")
-    keep_error(sizes[0] == theta.size(0), "it needs a matrix for each batch")
+    check_operands((theta.size(1) == count) & (theta.size(2) == count + 1), "its matrices must fit its grid")
+    check_operands(sizes >= 0, "its sizes must not be negative")
+    check_operands(sizes[0] == theta.size(0), "it needs a matrix for each batch")
     return [] if is_never_negative(sizes) else [theta, maximum(sizes, 0)]
 
 
 @guards("Dropout", name=_NAME)
 def dropped_share(_: Tensor, ratio: Tensor | None, __: Tensor | None, **___: Any) -> None:
     if ratio is not None:
-        keep_error((ratio >= 0) & (ratio < 1), "its ratio must be at least 0, and below 1")
+        check_operands((ratio >= 0) & (ratio < 1), "its ratio must be at least 0, and below 1")
 
 
 @guards(*REDUCTIONS, "ArgMax", "ArgMin", name=_NAME)
@@ -262,4 +264,4 @@ def kept_axes(*_: Tensor | None, keepdims: int = 1, **__: Any) -> None:
 def distance(start: Tensor, limit: Tensor, step: Tensor, **_: Any) -> None:
     if start.dtype == "si64" and not (is_never_negative(start) and is_never_negative(limit)):
         goes_up, wraps = limit > start, (limit > start) ^ (limit - start > 0)
-        keep_error(~(wraps & ~(goes_up ^ (step > 0))), "its length is out of range")
+        check_operands(~(wraps & ~(goes_up ^ (step > 0))), "its length is out of range")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import maximum
-from torch_mlir_fixup.build.conditions import check_data, keep_error
+from torch_mlir_fixup.build.conditions import check_data, check_operands
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Size, Tensor, is_never_negative, op, product, vector
 from torch_mlir_fixup.build.tracing import op_name
@@ -18,7 +18,7 @@ def _safe(indices: Tensor, size: Size) -> Tensor:
     if (known := indices.constant) is None:
         return checked_indices(indices, size, _OUT_OF_RANGE, from_the_end=True)
     if known.size:
-        keep_error(size >= max(int(known.max()) + 1, -int(known.min())), _OUT_OF_RANGE)
+        check_operands(size >= max(int(known.max()) + 1, -int(known.min())), _OUT_OF_RANGE)
     return indices
 
 
@@ -35,9 +35,9 @@ def by_tuples(data: Tensor, indices: Tensor, *_: Tensor, batch_dims: int = 0, **
         return []
     if (known := indices.constant) is not None:
         for column, size in zip(known.reshape(-1, depth).T if known.size else (), sizes):
-            keep_error(size >= max(int(column.max()) + 1, -int(column.min())), _OUT_OF_RANGE)
+            check_operands(size >= max(int(column.max()) + 1, -int(column.min())), _OUT_OF_RANGE)
         return []
-    keep_error((product(sizes) > 0) | (product(indices.shape) <= 0), _OUT_OF_RANGE)
+    check_operands((product(sizes) > 0) | (product(indices.shape) <= 0), _OUT_OF_RANGE)
     return [data, checked_indices(indices, vector(sizes), _OUT_OF_RANGE, from_the_end=True)]
 
 

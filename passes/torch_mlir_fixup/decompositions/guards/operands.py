@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from torch_mlir_fixup.build.conditions import check_data, keep_error
+from torch_mlir_fixup.build.conditions import check_data, check_operands
 from torch_mlir_fixup.build.tensors import Tensor, product
 from torch_mlir_fixup.build.tracing import op_name
 from torch_mlir_fixup.build.windows import static_kernel, windows_of
@@ -15,41 +15,43 @@ _NAME = "size-checks"
 
 @guards("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool", name=_NAME)
 def global_pool(x: Tensor, **_: Any) -> None:
-    keep_error((product(x.shape[1:]) > 0) | (x.size(0) <= 0), "its input must not be empty")
+    check_operands((product(x.shape[1:]) > 0) | (x.size(0) <= 0), "its input must not be empty")
 
 
 @guards("GridSample", name=_NAME)
 def image(x: Tensor, grid: Tensor, **_: Any) -> None:
     is_unread = product(grid.shape) * x.size(1) <= 0
-    keep_error((product(x.shape[2:]) > 0) | is_unread, "its image must not be empty")
+    check_operands((product(x.shape[2:]) > 0) | is_unread, "its image must not be empty")
 
 
 @guards("LayerNormalization", "RMSNormalization", name=_NAME)
 def rows(x: Tensor, *parameters: Tensor | None, axis: int = -1, **_: Any) -> None:
-    keep_error(product(x.shape[axis:]) > 0, "its rows must not be empty")
+    check_operands(product(x.shape[axis:]) > 0, "its rows must not be empty")
     for parameter in parameters:
         for own, size in zip([] if parameter is None else parameter.shape[::-1], x.shape[::-1]):
-            keep_error((own == size) | (own == 1), "its scale and its bias must broadcast to its input")
+            check_operands((own == size) | (own == 1), "its scale and its bias must broadcast to its input")
 
 
 @guards("QuantizeLinear", "DequantizeLinear", name=_NAME)
 def zero_points(_: Tensor, scale: Tensor, zero: Tensor | None, **__: Any) -> None:
     if zero is not None:
-        keep_error(product(zero.shape) == product(scale.shape), "it needs a zero point for each scale")
+        check_operands(product(zero.shape) == product(scale.shape), "it needs a zero point for each scale")
 
 
 @guards("QLinearConv", name=_NAME)
 def filter_scales(*operands: Tensor, **_: Any) -> None:
     weights, *parameters = operands[3:6]
     for count in (product(parameter.shape) for parameter in parameters):
-        keep_error((count == 1) | (count == weights.size(0)), "it needs one scale, or one for each filter")
+        check_operands(
+            (count == 1) | (count == weights.size(0)), "it needs one scale, or one for each filter"
+        )
 
 
 @guards("DeformConv", name=_NAME)
 def offsets(x: Tensor, weights: Tensor, shifts: Tensor, *_: Tensor | None, **attrs: Any) -> None:
     placing = {key: attrs[key] for key in ("pads", "strides", "dilations") if key in attrs}
     for window in windows_of(x, static_kernel(weights), **placing):
-        keep_error(shifts.size(window.axis) == window.count, "it needs offsets for each window")
+        check_operands(shifts.size(window.axis) == window.count, "it needs offsets for each window")
 
 
 @guards("TensorScatter", name=_NAME)
@@ -57,11 +59,11 @@ def cache_update(
     cache: Tensor, update: Tensor, starts: Tensor | None, *, axis: int = -2, mode: str = "linear"
 ) -> None:
     for other, (size, own) in enumerate(zip(cache.shape, update.shape)):
-        keep_error(
+        check_operands(
             own <= size if other == axis % cache.rank else own == size, "its update must fit its cache"
         )
     if starts is not None:
-        keep_error(starts.size(0) == cache.size(0), "it needs a position for each batch")
+        check_operands(starts.size(0) == cache.size(0), "it needs a position for each batch")
         is_inside = (starts + update.size(axis) <= cache.size(axis)) | (mode == "circular")
         check_data((starts >= 0) & is_inside, "an index is out of range")
 
@@ -71,12 +73,14 @@ def gates(
     _: Tensor, weights: Tensor, recurrence: Tensor, bias: Tensor | None, *__: Tensor | None, **___: Any
 ) -> None:
     width = {"RNN": 1, "GRU": 3, "LSTM": 4}[op_name()] * recurrence.size(2)
-    keep_error((weights.size(1) == width) & (recurrence.size(1) == width), "its weights must fit its units")
+    check_operands(
+        (weights.size(1) == width) & (recurrence.size(1) == width), "its weights must fit its units"
+    )
     if bias is not None:
-        keep_error(bias.size(1) == 2 * width, "its bias must fit its units")
+        check_operands(bias.size(1) == 2 * width, "its bias must fit its units")
 
 
 @guards("DFT", name=_NAME)
 def half_spectrum(x: Tensor, *_: Tensor | None, inverse: int = 0, onesided: int = 0, **__: Any) -> None:
     if inverse and onesided:
-        keep_error(x.size(-1) == 2, "the inverse of half a spectrum must be given complex numbers")
+        check_operands(x.size(-1) == 2, "the inverse of half a spectrum must be given complex numbers")

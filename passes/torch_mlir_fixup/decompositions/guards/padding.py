@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.build.windows import same_padding, static_kernel, without_skipped_ends
@@ -50,5 +50,5 @@ def inward_pool(
     for axis, (taps, stride) in enumerate(zip(kernel_shape, strides), 2):
         if is_strict.get(op_name()) and taps < stride:
             is_padded = same_padding(x.size(axis), taps, stride) >= 0
-            keep_error(is_padded, "its stride must not make its SAME padding negative")
+            check_operands(is_padded, "its stride must not make its SAME padding negative")
     return [without_skipped_ends(x, kernel_shape, strides, auto_pad, is_pool=True)]

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch_mlir_fixup.analysis.rules.elementwise import is_never_empty
 from torch_mlir_fixup.build.arrays import maximum, minimum, numbers, where
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.stretching import BROADCASTING, dim_at
 from torch_mlir_fixup.build.tensors import Size, Tensor, product
 from torch_mlir_fixup.build.tracing import current, op_name
@@ -35,28 +35,30 @@ def broadcast(*operands: Tensor, **_: Any) -> None:
     for axis in range(-max(x.rank for x in operands), 0):
         owners = {dim_at(x, axis): x for x in operands if bounds(dim_at(x, axis))[0] > 1}
         sizes = [x.size(axis) for x in owners.values()] if len(owners) > 1 else []
-        keep_error(_equal(sizes[1:], sizes[:-1]), "its operands do not broadcast")
+        check_operands(_equal(sizes[1:], sizes[:-1]), "its operands do not broadcast")
 
 
 @guards("MatMul", "MatMulInteger", "Gemm", name=_NAME, everywhere=True)
 def depth(a: Tensor, b: Tensor, *rest: Tensor | None, transA: int = 0, transB: int = 0, **_: Any) -> None:
     *rows, own = [*a.shape[:-2], *a.shape[-2:][::-1]] if transA else a.shape
     other = b.size(-1 if transB or b.rank == 1 else -2)
-    keep_error(own == other, "its operands must agree in the size that is summed over")
+    check_operands(own == other, "its operands must agree in the size that is summed over")
     if op_name() == "Gemm" and rest and rest[0] is not None:
         result = [1, *rows, b.size(0 if transB else 1)]
         for size, wanted in zip(rest[0].shape[::-1], result[::-1]):
-            keep_error((size == wanted) | (size == 1), "its bias must broadcast to its result")
+            check_operands((size == wanted) | (size == 1), "its bias must broadcast to its result")
 
 
 @guards("Conv", "ConvInteger", name=_NAME)
 def convolution(x: Tensor, weights: Tensor, *rest: Tensor | None, group: int = 1, **attrs: Any) -> None:
-    keep_error(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
+    check_operands(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
     if op_name() == "Conv" and rest and rest[0] is not None:
-        keep_error(_equal(rest[0].shape, weights.shape[:1]), "its bias must have an element for each filter")
-    keep_error(product(weights.shape[2:]) > 0, "its kernel must not be empty")
+        check_operands(
+            _equal(rest[0].shape, weights.shape[:1]), "its bias must have an element for each filter"
+        )
+    check_operands(product(weights.shape[2:]) > 0, "its kernel must not be empty")
     for window in windows_of(x, weights.shape[2:], **{key: attrs[key] for key in _PLACING if key in attrs}):
-        keep_error(window.count > 0, "its input is too short for one window")
+        check_operands(window.count > 0, "its input is too short for one window")
 
 
 @guards("QLinearConv", "com.microsoft.FusedConv", name=_NAME)
@@ -68,17 +70,17 @@ def other_convolution(x: Tensor, *operands: Tensor | None, **attrs: Any) -> None
 
 @guards("ConvTranspose", name=_NAME)
 def transposed_convolution(x: Tensor, weights: Tensor, *_: Tensor | None, **__: Any) -> None:
-    keep_error(x.size(1) == weights.size(0), "its weights must have the channels of its input")
+    check_operands(x.size(1) == weights.size(0), "its weights must have the channels of its input")
 
 
 @guards("MaxPool", "AveragePool", "LpPool", name=_NAME)
 def pool(x: Tensor, *, kernel_shape: Sequence[int], **attrs: Any) -> None:
-    keep_error((product(x.shape[1:]) > 0) | (x.size(0) <= 0), "its input must not be empty")
+    check_operands((product(x.shape[1:]) > 0) | (x.size(0) <= 0), "its input must not be empty")
     if attrs.get("auto_pad", "").startswith("SAME") and max(attrs.get("dilations") or [1]) == 1:
         return
     placing = {key: attrs[key] for key in _PLACING if key in attrs}
     for w in windows_of(x, kernel_shape, is_pool=True, **placing):
-        keep_error(
+        check_operands(
             w.size + w.before + w.after - w.span > -2 * w.stride, "its input is too short for its window"
         )
 
@@ -87,12 +89,12 @@ def pool(x: Tensor, *, kernel_shape: Sequence[int], **attrs: Any) -> None:
 def by_channel(x: Tensor, *parameters: Tensor, **_: Any) -> None:
     for parameter in parameters if x.rank > 1 else ():
         if parameter.rank == 1:
-            keep_error(parameter.size(0) == x.size(1), "it needs a parameter for each channel")
+            check_operands(parameter.size(0) == x.size(1), "it needs a parameter for each channel")
 
 
 @guards("ArgMax", "ArgMin", name=_NAME)
 def extreme_position(x: Tensor, *, axis: int = 0, **_: Any) -> None:
-    keep_error(x.size(axis) > 0, "its axis must not be empty")
+    check_operands(x.size(axis) > 0, "its axis must not be empty")
 
 
 @guards("Concat", name=_NAME)
@@ -110,7 +112,7 @@ def concatenation(*parts: Tensor, axis: int) -> list[Tensor]:
         sizes[axis] = part.size(axis) if part.rank == rank else 0
         fits = _equal(part.shape, sizes)
         is_empty = product(part.shape) <= 0 if part.rank != rank else part.size(axis) <= 0
-        keep_error(fits | is_empty, "its operands differ in size")
+        check_operands(fits | is_empty, "its operands differ in size")
         fitted.append(part.reshape(*sizes) if _needs_new_sizes(part, sizes) else part)
     return fitted
 
@@ -142,14 +144,14 @@ def split(x: Tensor, given: Tensor | None, *, axis: int = 0, num_outputs: int = 
     count, total = len(current().node.results), x.size(axis)
     if given is not None and given.dims != (0,):
         sizes = numbers(given)
-        keep_error(_all(size >= 0 for size in sizes), "its sizes must not be negative")
-        keep_error(reduce(operator.add, sizes) == total, "its sizes must add up to that of its axis")
+        check_operands(_all(size >= 0 for size in sizes), "its sizes must not be negative")
+        check_operands(reduce(operator.add, sizes) == total, "its sizes must add up to that of its axis")
     elif num_outputs:
-        keep_error(
+        check_operands(
             (total + (count - 1)) // count * (count - 1) <= total, "its axis is too short for its parts"
         )
     else:
-        keep_error(total % count <= 0, "its parts must divide its axis evenly")
+        check_operands(total % count <= 0, "its parts must divide its axis evenly")
 
 
 @guards("Pad", name=_NAME)
@@ -162,25 +164,25 @@ def padding(
         if not isinstance(axis, int):
             continue
         size = x.size(axis)
-        keep_error(size + before + after >= 0, "it cuts more than there is")
+        check_operands(size + before + after >= 0, "it cuts more than there is")
         kept, most = size + minimum(before, 0) + minimum(after, 0), maximum(before, after)
         if mode != "constant":
             needed = most + 1 if mode == "reflect" else 1
-            keep_error((most <= 0) | (kept >= needed), f"its input is too short for {mode} padding")
+            check_operands((most <= 0) | (kept >= needed), f"its input is too short for {mode} padding")
 
 
 @guards("GatherElements", "ScatterElements", name=_NAME)
 def elements(data: Tensor, indices: Tensor, updates: Tensor | None, *, axis: int = 0, **_: Any) -> None:
     others = [other for other in range(data.rank) if other != axis % data.rank]
     fits = _all(indices.size(other) <= data.size(other) for other in others)
-    keep_error(fits | (product(indices.shape) <= 0), "its indices must not be larger than its data")
+    check_operands(fits | (product(indices.shape) <= 0), "its indices must not be larger than its data")
     if updates is not None:
-        keep_error(_equal(updates.shape, indices.shape), "it needs an update for each index")
+        check_operands(_equal(updates.shape, indices.shape), "it needs an update for each index")
 
 
 @guards("GatherND", "ScatterND", name=_NAME)
 def tuples(data: Tensor, indices: Tensor, updates: Tensor | None, *, batch_dims: int = 0, **_: Any) -> None:
-    keep_error(_equal(data.shape[:batch_dims], indices.shape[:batch_dims]), "its batch sizes must agree")
+    check_operands(_equal(data.shape[:batch_dims], indices.shape[:batch_dims]), "its batch sizes must agree")
     if updates is not None and (length := indices.static_size(-1)) is not None:
         wanted = indices.shape[:-1] + data.shape[length:]
-        keep_error(_equal(updates.shape, wanted), "it needs an update for each index")
+        check_operands(_equal(updates.shape, wanted), "it needs an update for each index")

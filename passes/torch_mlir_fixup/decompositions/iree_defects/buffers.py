@@ -16,7 +16,7 @@ from torch_mlir_fixup.decompositions import decomposes, op, require
 )
 def generated_operand(x: Tensor, *rest: Tensor | None, **attrs: Any) -> Tensor:
     require(
-        not x.is_static and x.value in current().around.from_sizes, "its operand is static, or reads data"
+        not x.is_static and x.value in current().context.from_sizes, "its operand is static, or reads data"
     )
     source = x.value.producer
     require(not (source and source.kind == "onnx.Slice"), "its operand has a buffer")

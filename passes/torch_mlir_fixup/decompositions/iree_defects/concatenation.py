@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 
 from torch_mlir_fixup.build.arrays import arange, concat
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, require
@@ -18,7 +18,9 @@ def concat_fixing_a_size(*parts: Tensor, axis: int) -> Tensor:
     for part in parts:
         for other, size in enumerate(wanted):
             if other != axis % part.rank and isinstance(size, int) and part.static_size(other) is None:
-                keep_error((part.size(other) == size) | (part.size(axis) == 0), "its operands differ in size")
+                check_operands(
+                    (part.size(other) == size) | (part.size(axis) == 0), "its operands differ in size"
+                )
                 part = part.take(arange(size), other)
         fixed.append(part)
     require(any(map(operator.is_not, fixed, parts)), "no operand is less static than its result")

@@ -15,7 +15,7 @@ from torch_mlir_fixup.decompositions import decomposes, require
 
 @decomposes("ScatterElements", "ScatterND", because="IREE confuses constant indices with constant updates")
 def constant_scatter(data: Tensor, indices: Tensor, updates: Tensor, **attrs: Any) -> Tensor:
-    constants = current().around.constants
+    constants = current().context.constants
     require(constants.issuperset((indices.value, updates.value)), "its indices or updates come at run time")
     require(data.value not in constants, "its data is constant too")
     require(updates.is_static and 0 not in updates.dims, "it may have no update, and then no data")

@@ -36,7 +36,7 @@ def reduction(
     known = axes if given is None or given.constant is None else given.constant.ravel().tolist()
     chosen = sorted({axis % x.rank for axis in known})
     _require_long_sum(x, chosen)
-    require(x.value not in current().around.from_sizes, "its operand reads no data")
+    require(x.value not in current().context.from_sizes, "its operand reads no data")
     total = x
     for first, last in reversed(_runs(chosen)):
         total = _in_blocks(total.flatten(first, last), first)

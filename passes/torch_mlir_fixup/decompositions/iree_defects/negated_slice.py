@@ -17,7 +17,7 @@ def negated_slice(x: Tensor) -> Tensor:
     trace, fact = current(), x.value.tensor
     require(not fact.static_shape and fact.shape != (), "its sizes are static")
     require(fact.dtype is None or not x.is_integer, "it negates integers")
-    require(not trace.around.kinds.isdisjoint(("onnx.Concat", "torch.aten.cat")), "nothing is concatenated")
+    require(not trace.context.kinds.isdisjoint(("onnx.Concat", "torch.aten.cat")), "nothing is concatenated")
     written = trace.node.results[0].type
     type = type_of(fact) if trace.node.is_onnx else written
     return Tensor(trace.build.torch("aten.mul.Scalar", type or written, x.value, -1))

@@ -16,6 +16,6 @@ def returned_constant(**_: Any) -> Tensor:
     trace = current()
     [result] = trace.node.results
     require(Tensor(result).dtype in ("ui8", "ui16", "ui32", "ui64"), "it is not of unsigned integers")
-    require(trace.around.is_returned(result), "it is no output")
+    require(trace.context.is_returned(result), "it is no output")
     same = trace.build.onnx("Constant", **trace.node.attrs)
     return Tensor(trace.build.torch("aten.maximum", type_of(result.fact) or UNTYPED, same, same))

@@ -24,5 +24,5 @@ def reshape_of_nothing(x: Tensor, target: Tensor, *, allowzero: int = 0) -> Tens
     require(target.constant is not None, "its target comes at run time")
     [result] = current().node.results
     sizes = result.tensor.static_shape or ()
-    require(0 in sizes and result not in current().around.findings.doubtful, "its target does not fit")
+    require(0 in sizes and result not in current().context.findings.doubtful, "its target does not fit")
     return x if sizes == x.dims else full(sizes, 0, x.dtype)

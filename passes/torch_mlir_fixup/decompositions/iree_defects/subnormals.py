@@ -23,7 +23,7 @@ def _require_subnormals(x: Tensor) -> None:
     """A decomposition that takes a logarithm or a power for its own ends knows its range."""
     trace = current()
     require(x.dtype == "f32", "it is not of float32")
-    require(trace.around.processor, "its device flushes subnormal floats")
+    require(trace.context.processor, "its device flushes subnormal floats")
     require(not trace.node.made_by, "it is a step of another op")
 
 
@@ -43,7 +43,7 @@ def subnormal_exp(x: Tensor) -> Tensor:
 
 @decomposes("Cast", because="without an instruction for it, IREE casts to no subnormal float16")
 def subnormal_half(x: Tensor, *, to: int, **_: Any) -> Tensor:
-    processor = current().around.processor
+    processor = current().context.processor
     require(to == TO_ONNX["f16"] and x.dtype in ("f32", "f64"), "it casts no wider float to float16")
     has_an_instruction = not processor or processor.architecture == "aarch64" or "f16c" in processor.features
     require(not has_an_instruction, "its device has an instruction for it")

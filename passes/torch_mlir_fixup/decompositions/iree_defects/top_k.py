@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import maximum, number
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.ordering import best_first
 from torch_mlir_fixup.build.tensors import Tensor, product
 from torch_mlir_fixup.build.tracing import current
@@ -19,7 +19,7 @@ def top_k(x: Tensor, k: Tensor, *, axis: int, largest: int, sorted: int) -> tupl
     declared = current().node.results[0].tensor.shape
     if declared and isinstance(declared[axis], int):
         count = declared[axis]
-    keep_error(count <= x.size(axis), "k must not exceed the size of its axis")
+    check_operands(count <= x.size(axis), "k must not exceed the size of its axis")
     last = x.move_axis(axis, -1)
     rows = last.reshape(product(last.shape[:-1]), last.size(-1))
     found = best_first(_keys(rows, bool(largest)), count)

@@ -53,7 +53,7 @@ def _reduced(x: Tensor, quarter_turns: int) -> Tensor:
     angle, rest = (_angle_of_float32(x), None) if x.dtype == "f32" else _angle_of_float64(x)
     radians = _folded(angle + _QUARTER_TURN if quarter_turns else angle, rest)
     # Only a kernel of ours skips the arm that no element takes.
-    if x.dtype != "f32" or not current().around.has_kernels:
+    if x.dtype != "f32" or not current().context.has_kernels:
         return radians
     half_turns = op.Floor(x * (1 / math.pi) + (1 + quarter_turns) / 2)
     quick, steps = x, half_turns - quarter_turns / 2

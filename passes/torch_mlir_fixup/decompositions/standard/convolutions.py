@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import along, arange, concat, full, maximum, minimum, numbers, pad
-from torch_mlir_fixup.build.conditions import as_declared, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.build.windows import patches, static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -69,7 +69,7 @@ def conv_transpose(
         else:
             before, after = (pads[index], pads[index + count]) if pads and auto_pad != "VALID" else (0, 0)
             length = whole - before - after
-        keep_error(length > 0, "its result must not be empty")
+        check_operands(length > 0, "its result must not be empty")
         missing = maximum(before + length - result.size(axis), 0)
         result = pad(result, {axis: (0, missing)}).cut(axis, before, before + maximum(length, 0))
     return with_bias(result, bias)

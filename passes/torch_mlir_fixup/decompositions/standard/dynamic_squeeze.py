@@ -13,7 +13,7 @@ from torch_mlir_fixup.decompositions import decomposes, require
 @decomposes("Squeeze", because="torch-mlir lowers a Squeeze of a dynamic axis to invalid IR")
 def dynamic_squeeze(x: Tensor, axes: Tensor | None) -> Tensor:
     require(not x.is_static, "its sizes are static")
-    node, findings = current().node, current().around.findings
+    node, findings = current().node, current().context.findings
     given = np.zeros(0) if axes is None else axes.constant
     if given is None:
         decline("its axes are not constant")

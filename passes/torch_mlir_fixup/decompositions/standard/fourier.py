@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, for_axis, full, maximum, number, pad, stack, where
-from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands, decline
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op
@@ -55,7 +55,7 @@ def _by_product(x: Tensor, outputs: Size, length: Size, is_inverse: bool) -> Ten
 
 
 def check_parts(x: Tensor) -> None:
-    keep_error((x.size(-1) >= 1) & (x.size(-1) <= 2), "its last axis must hold one or two parts")
+    check_operands((x.size(-1) >= 1) & (x.size(-1) <= 2), "its last axis must hold one or two parts")
 
 
 def _parts(x: Tensor) -> Complex:
@@ -130,7 +130,7 @@ def stft_with(
     else:
         decline("it has neither a window nor a frame length")
     stride = maximum(number(step), 1)
-    keep_error(x.size(1) >= length, "its signal must be as long as a frame")
+    check_operands(x.size(1) >= length, "its signal must be as long as a frame")
     starts = arange(maximum(x.size(1) - length, 0) // stride + 1) * stride
     frames = (x[..., None] if x.rank == 2 else x).take(starts[:, None] + arange(length), 1)
     frames = frames if window is None else frames * window[:, None]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, maximum, minimum, number
-from torch_mlir_fixup.build.conditions import as_declared, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.facts.dtypes import FROM_ONNX
@@ -22,13 +22,13 @@ def mel_weight_matrix(
     bands: Tensor, length: Tensor, rate: Tensor, lower: Tensor, upper: Tensor, *, output_datatype: int
 ) -> Tensor:
     require(lower.dtype == "f32", "onnxruntime takes its edges only as float32")
-    keep_error(number(bands) >= 0, "its number of bands must not be negative")
-    keep_error((number(bands) <= _LONGEST) & (number(length) <= _LONGEST), "its sizes are out of range")
+    check_operands(number(bands) >= 0, "its number of bands must not be negative")
+    check_operands((number(bands) <= _LONGEST) & (number(length) <= _LONGEST), "its sizes are out of range")
     count, samples = (minimum(maximum(number(size), 0), _LONGEST) for size in (bands, length))
     bins = samples // 2 + 1
     for edge in (lower, upper):
         place = op.Floor(tensor(number(length) + 1, "f32") * edge.reshape() / tensor(number(rate), "f32"))
-        keep_error((place >= 0) & (place < tensor(bins, "f32")), "its edges must lie within the spectrum")
+        check_operands((place >= 0) & (place < tensor(bins, "f32")), "its edges must lie within the spectrum")
     corners = _corners(count, [length, rate, lower, upper])
     left, centre, right = (corners.take(arange(count) + offset, 0) for offset in range(3))
     at = arange(bins, "f32")[:, None]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, full, maximum, number, pad, stack
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.floats import unfused
 from torch_mlir_fixup.build.ordering import best_first, true_positions
 from torch_mlir_fixup.build.tensors import Tensor, tensor
@@ -33,10 +33,10 @@ def non_max_suppression(
     center_point_box: int,
 ) -> Tensor:
     images, classes, count = scores.shape
-    keep_error(boxes.size(1) == count, "it needs a score for each box")
+    check_operands(boxes.size(1) == count, "it needs a score for each box")
     most = 0 if cap is None else number(cap)
     limit = tensor(0.0) if overlap is None else overlap.reshape()
-    keep_error((limit >= 0) & (limit <= 1), "its IoU threshold must lie between 0 and 1")
+    check_operands((limit >= 0) & (limit <= 1), "its IoU threshold must lie between 0 and 1")
     filling = {-1: (0, maximum(_BLOCK - count, 0))}
     image_of_row = arange(images * classes) / maximum(classes, 1)
     sides = _corners(boxes.reshape(images, count, 4), bool(center_point_box))

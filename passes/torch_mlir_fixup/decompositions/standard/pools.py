@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, full, lowest, maximum, numbers
-from torch_mlir_fixup.build.conditions import as_declared, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Tensor, emit, is_never_negative, product
 from torch_mlir_fixup.build.tracing import current
@@ -108,12 +108,12 @@ def max_unpool(
     for index, taps in enumerate(kernel_shape):
         cut = pads[index] + pads[index + count] if pads else 0
         length = (x.size(index + 2) - 1) * (strides[index] if strides else 1) - cut + taps
-        keep_error(length > 0, "its result must not be empty")
+        check_operands(length > 0, "its result must not be empty")
         sizes.append(maximum(length, 0))
     if output_shape is not None:
         sizes = [maximum(size, 0) for size in numbers(output_shape)]
     for own, size in zip(indices.shape, x.shape):
-        keep_error(own == size, "it needs an index for each element")
+        check_operands(own == size, "it needs an index for each element")
     places = checked_indices(indices.reshape(product(x.shape)), product(sizes), "an index is out of range")
     flat = op.ScatterElements(full([product(sizes)], 0, x.dtype), places, x.flatten())
     return as_declared(flat.reshape(*sizes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, number
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -18,14 +18,14 @@ def general_range(start: Tensor, limit: Tensor, step: Tensor, *, stash_type: int
     if not start.is_integer:
         dtype = "f64" if start.dtype == "f64" else "f32"
     first, last, stride = (x.reshape().to(dtype) for x in (start, limit, step))
-    keep_error(stride != 0, "its step must not be 0")
+    check_operands(stride != 0, "its step must not be 0")
     if start.is_integer:
         count = -((first - last) // op.Where(stride == 0, 1, stride))
     else:
         # onnxruntime divides in float64, for which IREE has no Ceil on every processor.
         quotient = (last - first).to("f64") / stride.to("f64")
         is_finite = abs(quotient) < np.inf
-        keep_error(is_finite, "its length must be finite")
+        check_operands(is_finite, "its length must be finite")
         quotient = op.Where(is_finite & (quotient > 0), quotient, 0)
         count = quotient.to("si64") + (quotient > quotient.to("si64").to("f64")).to("si64")
     known = current().node.results[0].tensor.static_shape

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp, full, maximum, numbers, pad
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -35,7 +35,9 @@ def space_to_depth(x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
 def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int, time_axis: int) -> Tensor:
     times = along(arange(x.size(time_axis)), time_axis, x.rank)
     ends = along(clamp(lengths, 0, x.size(time_axis)).reshape(x.size(batch_axis)), batch_axis, x.rank)
-    keep_error((lengths >= 0) & (lengths <= x.size(time_axis)), "its lengths must not exceed the time axis")
+    check_operands(
+        (lengths >= 0) & (lengths <= x.size(time_axis)), "its lengths must not exceed the time axis"
+    )
     return op.GatherElements(
         x, op.Where(times < ends, ends - 1 - times, times).expand(*x.shape), axis=time_axis
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import arange, clamp, flip, full, split, stack
-from torch_mlir_fixup.build.conditions import always_holds, keep_error
+from torch_mlir_fixup.build.conditions import always_holds, check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require, scan
 from torch_mlir_fixup.decompositions.standard.quantization import fake_quantized
@@ -83,7 +83,9 @@ class _Layer:
         is_live = None
         if lengths is not None:
             lengths = lengths.to("si64").reshape(batch)
-            keep_error((lengths >= 0) & (lengths <= steps), "its lengths must lie between 0 and the longest")
+            check_operands(
+                (lengths >= 0) & (lengths <= steps), "its lengths must lie between 0 and the longest"
+            )
             times = self._in_running_order(arange(steps)[:, None].expand(1, directions))
             is_live = (times[:, :, None] < lengths)[..., None]
 

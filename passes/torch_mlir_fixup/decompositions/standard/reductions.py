@@ -129,7 +129,7 @@ def last_extreme(x: Tensor, *, axis: int, keepdims: int, select_last_index: int)
 @decomposes("CumSum", "CumProd", because="torch-mlir cannot lower this form, or loses digits in it")
 def cumulative(x: Tensor, axis: Tensor, *, exclusive: int, reverse: int) -> Tensor:
     is_sum = current().node.op == "onnx.CumSum"
-    has_control_flow = not current().around.kinds.isdisjoint(CONTROL_FLOW) or axis.constant is None
+    has_control_flow = not current().context.kinds.isdisjoint(CONTROL_FLOW) or axis.constant is None
 
     def needs_a_loop(known: int) -> bool:
         """Control flow may need a flag with which IREE puts a dynamic row of sums on the stack."""

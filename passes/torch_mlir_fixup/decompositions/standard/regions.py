@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp, full
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, scan
 
@@ -33,9 +33,9 @@ def roi_align(
 ) -> Tensor:
     batch, channels, height, width = x.shape
     count = boxes.size(0)
-    keep_error(images.size(0) == count, "it needs a batch index for each box")
+    check_operands(images.size(0) == count, "it needs a batch index for each box")
     images = images.reshape(count)
-    keep_error((images >= 0) & (images < batch), "its batch indices must lie within the batch")
+    check_operands((images >= 0) & (images < batch), "its batch indices must lie within the batch")
     is_centred = coordinate_transformation_mode == "half_pixel"
     corners = boxes * spatial_scale - 0.5 * is_centred
     ys = _Samples(corners[:, 1], corners[:, 3], output_height, height, sampling_ratio, is_centred)

@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, number, numbers, resized
-from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error, refuse
+from torch_mlir_fixup.build.conditions import as_declared, check_operands, decline, refuse
 from torch_mlir_fixup.build.floats import unfused
 from torch_mlir_fixup.build.loops import choose
 from torch_mlir_fixup.build.tensors import Operand, Size, Tensor, tensor
@@ -117,7 +117,7 @@ def _of_integers(x: Tensor, planned: list[_Axis], positions: dict[int, Tensor]) 
     def over(axes: Sequence[int], in_fixed_point: bool = False) -> Tensor:
         source = x
         for other in positions.keys() - set(axes):
-            keep_error(stays[other], "it can blend only the axes of an image")
+            check_operands(stays[other], "it can blend only the axes of an image")
             source = resized(source, other, sizes[other])
         # An axis of scale 1 takes part too: at its end the weights are two halves, which round otherwise.
         at = {axis: positions[axis] if axis in positions else arange(sizes[axis], "f32") for axis in axes}

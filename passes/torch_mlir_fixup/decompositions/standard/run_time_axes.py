@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, clamp, maximum, minimum, numbers, where
-from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands, decline
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor, vector
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -21,7 +21,7 @@ def _named(axes: Tensor | None, rank: int) -> Tensor:
     if axes is None or axes.constant is not None or not axes.is_static:
         decline("its axes are constant, or of dynamic number")
     counts = (arange(rank)[:, None] == axes.flatten() % rank).to("si64").sum(1)
-    keep_error(counts <= 1, "it names an axis twice")
+    check_operands(counts <= 1, "it names an axis twice")
     return counts > 0
 
 
@@ -29,7 +29,7 @@ def _named(axes: Tensor | None, rank: int) -> Tensor:
 def squeeze(x: Tensor, axes: Tensor | None) -> Tensor:
     is_kept = ~_named(axes, x.rank)
     assert axes is not None
-    keep_error(is_kept | (op.Shape(x) == 1), "it can only drop sizes of 1")
+    check_operands(is_kept | (op.Shape(x) == 1), "it can only drop sizes of 1")
     return as_declared(x.reshape(*kept_sizes(x, is_kept, x.rank - len(list(axes.flatten())))))
 
 
@@ -62,7 +62,7 @@ def general_slice(
     axes = tensor(np.arange(count)) if axes is None else axes
     strides = np.ones(count) if steps is None else steps.constant
     # Folding a strided Slice of a constant reads past its end.
-    largest = 2 if x.value in current().around.constants else np.inf
+    largest = 2 if x.value in current().context.constants else np.inf
     has_plain_steps = strides is not None and ((strides > 0) & (strides <= largest)).all()
     if axes.constant is not None and has_plain_steps:
         require(has_gap, "it has constant axes, and steps forwards")

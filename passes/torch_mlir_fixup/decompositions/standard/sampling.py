@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor, product, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.windows import static_kernel, windows_of
@@ -33,7 +33,7 @@ def _taps(at: Tensor, mode: str) -> list[Tap]:
 
 def _sampled(x: Tensor, taps_by_axis: list[list[Tap]]) -> Tensor:
     """[batch, channels, points], from taps of [batch, points]. Outside the map there are zeros."""
-    by_rows = current().around.has_kernels and (x.static_size(1) or 0) >= _FEWEST_CHANNELS_OF_A_ROW
+    by_rows = current().context.has_kernels and (x.static_size(1) or 0) >= _FEWEST_CHANNELS_OF_A_ROW
     pixels, terms = x.move_axis(1, -1).flatten(1, -2) if by_rows else x.flatten(2), []
     for taps in itertools.product(*taps_by_axis):
         places, weights, is_inside = tensor(0), tensor(1, x.dtype), tensor(True)
@@ -92,7 +92,7 @@ def deform_conv(
 ) -> Tensor:
     if isinstance(images := offsets.size(0), int) and x.static_size(0) is None:
         # torch-mlir would find that the columns are static, and crash on a dynamic size among them.
-        keep_error(x.size(0) == images, "it needs offsets for each image")
+        check_operands(x.size(0) == images, "it needs offsets for each image")
         x = x.take(arange(images), 0)
     kernel = static_kernel(weights)
     windows, count = windows_of(x, kernel, **attrs), len(kernel)

@@ -49,7 +49,7 @@ def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, 
 
     if x.rank == 1 and x.dtype in ("si32", "si64"):
         order = op.TopK(x, op.Shape(x), largest=0)[1]
-    elif x.rank == 1 and x.dtype == "f32" and current().around.has_kernels:
+    elif x.rank == 1 and x.dtype == "f32" and current().context.has_kernels:
         # TopK takes a NaN for infinity. A second sort, which is stable, puts it behind.
         order = op.TopK(x, op.Shape(x), largest=0)[1]
         order = order.take(op.TopK(op.IsNaN(x).take(order, 0).to("si32"), op.Shape(x), largest=0)[1], 0)
@@ -71,7 +71,7 @@ def unique(x: Tensor, *, sorted: int, axis: int | None = None) -> tuple[Tensor, 
 
 def _positions(mask: Tensor) -> Tensor:
     """A module for a CPU has a kernel for this form of NonZero."""
-    if current().around.has_kernels and 0 not in mask.dims:
+    if current().context.has_kernels and 0 not in mask.dims:
         return op.NonZero(mask).flatten()
     return true_positions(mask)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.stretching import broadcast_shape, may_be_stretched
 from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.build.tracing import current
@@ -36,13 +36,15 @@ def attention(weights: Tensor, value: Tensor) -> Tensor:
     level = _ungrouped(level)
     scores = Scores(level)
     inner = scores.inner
-    product = _ungrouped(inner, current().around.readers[inner.value])
+    product = _ungrouped(inner, current().context.readers[inner.value])
     (query, query_scale), (key, key_scale) = map(_unscaled, _factors(product))
     depth, features = _dims(query)[-1], value.dims[-1]
     if not isinstance(depth, int) or not isinstance(features, int):
         decline("the width of its heads is dynamic")
     require(_dims(key)[-1] == depth, "its keys may not fit its queries")
-    keep_error(weights.size(-1) == value.size(-2), "its operands must agree in the size that is summed over")
+    check_operands(
+        weights.size(-1) == value.size(-2), "its operands must agree in the size that is summed over"
+    )
     sizes, dims = level.shape, level.dims
     whole = [*broadcast_shape([weights, value], last_axis=-3), *sizes[-2:]]
     if level.dims == weights.dims:
@@ -79,7 +81,7 @@ def fitting_machine(rows: int) -> Machine:
 
 def _source_of(x: Tensor, readers: int = 1) -> Node:
     node = x.value.producer
-    if not node or current().around.readers[x.value] != readers:
+    if not node or current().context.readers[x.value] != readers:
         decline("it is no attention, or another op reads its scores")
     return node
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.conditions import check_data, keep_error
+from torch_mlir_fixup.build.conditions import check_data, check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
@@ -27,8 +27,8 @@ def bins_kernel(
     require(x.rank == 4 and boxes.rank == 2 and images.rank == 1, "its operands do not fit")
     require(output_height > 0 and output_width > 0, "it is always empty")
     count = boxes.size(0)
-    keep_error(images.size(0) == count, "it needs a batch index for each box")
-    keep_error((images >= 0) & (images < x.size(0)), "its batch indices must lie within the batch")
+    check_operands(images.size(0) == count, "it needs a batch index for each box")
+    check_operands((images >= 0) & (images < x.size(0)), "its batch indices must lie within the batch")
     is_centred = coordinate_transformation_mode == "half_pixel"
     corners = boxes * spatial_scale - 0.5 * is_centred
     if not sampling_ratio:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import pad
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.windows import Window, static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, require
@@ -87,7 +87,7 @@ def require_fitting_channels(x: Tensor, weights: Tensor, group: int) -> None:
     require(
         group == 1 or (group > 0 and filters and not filters % group), "its groups do not divide its filters"
     )
-    keep_error(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
+    check_operands(x.size(1) == weights.size(1) * group, "its weights must have the channels of its input")
 
 
 def convolved(

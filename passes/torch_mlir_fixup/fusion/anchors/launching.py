@@ -20,7 +20,7 @@ class Launched(NamedTuple):
 
 
 def machine() -> Machine:
-    processor = current().around.processor
+    processor = current().context.processor
     assert processor
     return Machine.of(processor)
 
@@ -51,7 +51,7 @@ def launch(kernel: Kernel, operands: Sequence[Tensor], sizes: Sequence[Size], dt
 def launched_alone(x: Tensor) -> Launched | None:
     """The kernel that gives `x`, if only the op at hand reads that."""
     node = x.value.producer
-    if not node or node.kind != KIND or current().around.readers[x.value] != 1:
+    if not node or node.kind != KIND or current().context.readers[x.value] != 1:
         return None
     call = as_launch(node)
     assert isinstance(call.kernel, Kernel)

@@ -43,7 +43,10 @@ def channels_first(x: Tensor) -> Tensor:
 def has_channels_last(x: Tensor) -> bool:
     """Whether it is a rewrite's Transpose of such a tensor."""
     node = x.value.producer
-    if not (node and node.kind == "onnx.Transpose" and node.made_by) or x.value in current().around.constants:
+    if (
+        not (node and node.kind == "onnx.Transpose" and node.made_by)
+        or x.value in current().context.constants
+    ):
         return False
     return x.rank > 2 and tuple(node.attrs.get("perm", ())) == (0, x.rank - 1, *range(1, x.rank - 1))
 

@@ -7,15 +7,15 @@ import math
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import pad
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
 from torch_mlir_fixup.fusion.anchors.layouts import as_transposed
 from torch_mlir_fixup.fusion.anchors.panels import in_panels, is_weight
 from torch_mlir_fixup.fusion.anchors.quantized import dequantized, with_flipped_signs
+from torch_mlir_fixup.kernels.dequantizing_product import DequantizingProduct
 from torch_mlir_fixup.kernels.nibble_product import NibbleProduct, RoundToBytes, tile_for_nibbles
-from torch_mlir_fixup.kernels.packed_product import PackedProduct
 
 _BECAUSE = "IREE would unpack all weights on every run"
 _DEPTHS_DIFFER = "its weights must have a row for each column of its input"
@@ -46,7 +46,7 @@ def packed_product(
     blocks = -(-K // block_size)
     words = blocks * block_size * bits // 32
     require(_has_elements(b, N * words * 4) and _has_elements(scales, N * blocks), "its weights do not fit")
-    keep_error(a.size(-1) == K, _DEPTHS_DIFFER)
+    check_operands(a.size(-1) == K, _DEPTHS_DIFFER)
     parameters = [
         scales.reshape(N, blocks),
         *([] if zeros is None else [_zero_points(zeros, N, blocks, bits)]),
@@ -69,7 +69,7 @@ def product_with_bytes(a: Tensor, b: Tensor) -> Tensor:
     require(is_weight(steps) and factors is not None and shifts is not None, "its weights come at run time")
     assert factors is not None and shifts is not None
     depth, columns = b.value.tensor.static_shape or ()
-    keep_error(a.size(-1) == depth, _DEPTHS_DIFFER)
+    check_operands(a.size(-1) == depth, _DEPTHS_DIFFER)
     if steps.dtype == "si8":
         steps, shifts = with_flipped_signs(steps), shifts + 128.0
     block = min(_BLOCK_OF_BYTES, depth + -depth % 16)
@@ -94,7 +94,7 @@ def _product(a: Tensor, words: Tensor, parameters: list[Tensor], bits: int, may_
     operands += [in_panels(each.T[None], width) for each in parameters]
     sizes = [*a.shape[:-1], columns]
     if not tile:
-        return launch(PackedProduct(machine(), bits, block_size, has_zeros), [a, *operands], sizes)
+        return launch(DequantizingProduct(machine(), bits, block_size, has_zeros), [a, *operands], sizes)
     kernel = NibbleProduct(machine(), tile, not columns % width, block_size, has_zeros)
     rounded = launch(
         RoundToBytes(machine(), block_size), [a], [*a.shape[:-1], blocks * (block_size // 4 + 2)], "si32"

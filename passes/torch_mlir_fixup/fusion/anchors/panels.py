@@ -20,7 +20,7 @@ _ELEMENTS_AT_ONCE = 2**14
 
 
 def is_weight(x: Tensor) -> bool:
-    return x.is_static and x.value in current().around.constants
+    return x.is_static and x.value in current().context.constants
 
 
 def as_stored(weights: Tensor) -> Tensor:
@@ -36,7 +36,7 @@ def as_stored(weights: Tensor) -> Tensor:
     if not isinstance(stored, Constant) or stored.dtype != "f32" or stored.attribute is not None:
         return weights
     if "narrow" not in stored.derived:
-        stored.derived["narrow"] = _narrowed(stored) if current().around.lays_out_weights else stored
+        stored.derived["narrow"] = _narrowed(stored) if current().context.lays_out_weights else stored
     return weights if stored.derived["narrow"] is stored else op.Constant(value=stored.derived["narrow"])
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from torch_mlir_fixup.build.arrays import pad
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.stretching import broadcast_shape
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
@@ -48,7 +48,7 @@ def product_with_weights(a: Tensor, b: Tensor) -> Tensor:
 
 
 def by_weights(a: Tensor, weights: Tensor) -> Tensor:
-    keep_error(a.size(-1) == weights.size(0), "its weights must have a row for each column of its input")
+    check_operands(a.size(-1) == weights.size(0), "its weights must have a row for each column of its input")
     return by_panels(a, as_stored(weights), machine().tile_for(weights.static_size(1) or 0))
 
 
@@ -63,7 +63,7 @@ def by_panels(rows: Tensor, weights: Tensor, tile: Tile) -> Tensor:
 def matrix_product(a: Tensor, b: Tensor) -> Tensor:
     require_floats(a, b)
     require(min(a.rank, b.rank) >= 2, "it has a vector")
-    keep_error(a.size(-1) == b.size(-2), "its operands must agree in the size that is summed over")
+    check_operands(a.size(-1) == b.size(-2), "its operands must agree in the size that is summed over")
     sizes = [*broadcast_shape([a, b], last_axis=-3), a.size(-2), b.size(-1)]
     rank = len(sizes)
     left, right = in_place(a, rank), in_place(b, rank)
@@ -125,5 +125,5 @@ def softmax_of_result(x: Tensor, *, axis: int) -> Tensor:
     if not found or not isinstance(found.kernel, MatrixProduct) or found.kernel.ends_in_softmax:
         decline("no product gives its operand")
     require(axis % x.rank == x.rank - 1, "it is not along the rows")
-    require(current().around.is_returned(current().node.results[0]), "the kernel for attention may take it")
+    require(current().context.is_returned(current().node.results[0]), "the kernel for attention may take it")
     return launch(replace(found.kernel, ends_in_softmax=True), found.operands, x.shape)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import along, full
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.windows import static_kernel, windows_of
@@ -69,7 +69,7 @@ def integer_product(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor 
     require_elements(a, b)
     require(is_weight(b) and b.rank == 2 and a.rank, "its right operand is no constant matrix")
     depth, columns = b.value.tensor.static_shape or ()
-    keep_error(a.size(-1) == depth, "its weights must have a row for each column of its input")
+    check_operands(a.size(-1) == depth, "its weights must have a row for each column of its input")
     weights, zeros = _signed(b, b_zero, columns)
     zero, (tile, known) = by_row(a_zero), _tile_for(weights, columns)
     if known is None:
@@ -154,7 +154,7 @@ class _Dequantized(NamedTuple):
 
 def dequantized(x: Tensor, filters_axis: int | None = None) -> _Dequantized:
     """Its scale is one number, or has one for each index of `filters_axis`."""
-    node = current().around.replaced.get(x.value, x.value.producer)
+    node = current().context.replaced.get(x.value, x.value.producer)
     if not node or not node.op.endswith(".DequantizeLinear") or node.domain not in ("", "com.microsoft"):
         decline("its operands are not both dequantised")
     steps, scale, zero = Tensor(node.operand(0)), Tensor(node.operand(1)), node.optional_operand(2)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import along, maximum, minimum, number
-from torch_mlir_fixup.build.conditions import as_declared, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -28,7 +28,9 @@ def heap_kernel(x: Tensor, k: Tensor, *, axis: int, largest: int, sorted: int) -
     wanted, rows = number(k), x.move_axis(axis, -1)
     require(not isinstance(wanted, int) or wanted > 0, "it takes no element")
     length = rows.size(-1)
-    keep_error((wanted >= 0) & (wanted <= length), "k must not exceed the size of its axis, nor be negative")
+    check_operands(
+        (wanted >= 0) & (wanted <= length), "k must not exceed the size of its axis, nor be negative"
+    )
     count = minimum(maximum(wanted, 0), length)
     is_long = rows.rank == 1 or (rows.static_size(-1) or 0) >= _SHORTEST_SORTED_BY_DIGITS
     if is_long and k.value.tensor.integers == [rows.dims[-1]]:
@@ -56,7 +58,7 @@ def suppression_kernel(
     boxes = with_shape(boxes, "boxes", images, count, 4)
     most = minimum(maximum(0 if cap is None else number(cap), 0), count)
     limit = tensor(0.0) if overlap is None else single(overlap, "IoU threshold")
-    keep_error((limit >= 0) & (limit <= 1), "its IoU threshold must lie between 0 and 1")
+    check_operands((limit >= 0) & (limit <= 1), "its IoU threshold must lie between 0 and 1")
     operands = [boxes, scores, limit] + ([] if threshold is None else [single(threshold, "score threshold")])
     kernel = PickBoxes(machine(), bool(center_point_box), threshold is not None)
     picks = launch(kernel, operands, [images, classes, 1 + count + WORDS_OF_A_PICK * most], "si32")
@@ -68,9 +70,9 @@ def arg_extreme(x: Tensor, *, axis: int, keepdims: int, select_last_index: int) 
     """The best element first, and then the first or the last place that has it. A NaN is never the best."""
     require(x.dtype in NUMBERS and x.rank, f"it is of {x.dtype}, or has no axis")
     require_elements(x)
-    require(x.value not in current().around.from_sizes, "it is of sizes or constants")
+    require(x.value not in current().context.from_sizes, "it is of sizes or constants")
     length, is_max = x.size(axis), op_name() != "ArgMin"
-    keep_error(length < 2**31, "its axis must be shorter than 2**31")
+    check_operands(length < 2**31, "its axis must be shorter than 2**31")
     ordered = x if x.is_integer else op.Where(op.IsNaN(x), -np.inf if is_max else np.inf, x)
     is_best = x == ordered.reduce("Max" if is_max else "Min", axis, keepdims=True)
     places = along(op.Range(tensor(0, "si32"), tensor(length, "si32"), tensor(1, "si32")), axis, x.rank)

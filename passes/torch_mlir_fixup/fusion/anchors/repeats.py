@@ -15,7 +15,7 @@ def tile(x: Tensor, repeats: Tensor) -> Tensor:
     require_elements(x, Tensor(current().node.results[0]))
     items = repeats.value.tensor.integers or []
     require(len(items) == x.rank > 0 and not any(map(ar.may_be_data, items)), "its counts come from the data")
-    require(x.value.tensor.data is None and x.value not in current().around.constants, "it is of constants")
+    require(x.value.tensor.data is None and x.value not in current().context.constants, "it is of constants")
     counts = [maximum(count, 0) for count in numbers(repeats)]
     wide = op.Unsqueeze(x, list(range(0, 2 * x.rank, 2))).expand(
         *(size for count in counts for size in (count, 1))

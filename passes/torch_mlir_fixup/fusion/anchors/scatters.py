@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from torch_mlir_fixup.build.arrays import along, arange, clamp, maximum, numbers, pad
-from torch_mlir_fixup.build.conditions import as_declared, decline, keep_error
+from torch_mlir_fixup.build.conditions import as_declared, check_operands, decline
 from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -68,7 +68,7 @@ def fold(x: Tensor, image_shape: Tensor, block_shape: Tensor, **attrs: Sequence[
         + 1
         for axis in range(count)
     ]
-    keep_error(x.size(2) == reduce(operator.mul, counts), "it needs a column for each block")
+    check_operands(x.size(2) == reduce(operator.mul, counts), "it needs a column for each block")
     x = x.reshape(x.size(0), x.size(1) // reduce(operator.mul, block), *block, *counts)
     for axis in range(count):
         terms, last = [], count + 1

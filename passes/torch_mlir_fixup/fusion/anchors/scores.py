@@ -36,7 +36,7 @@ class Scores:
         self.formula = element.term
         require(len(self.masks) <= _MOST_MASKS, "it has many masks")
         require(self.inner.rank == changed.rank, "its masks add axes")
-        readers = current().around.readers
+        readers = current().context.readers
         require(
             all(readers[value] == count for value, count in self._reads.items()),
             "another op reads its scores",

@@ -23,7 +23,7 @@ def transposition(x: Tensor, *, perm: Sequence[int] = ()) -> Tensor:
     require(
         not x.is_static or math.prod(x.value.tensor.static_shape or ()) > _MOST_FUSED_ELEMENTS, "it is small"
     )
-    require(x.value not in current().around.constants, "it is of constants")
+    require(x.value not in current().context.constants, "it is of constants")
     order = tuple(perm or reversed(range(x.rank)))
     moving = [axis for axis in order if x.dims[axis] != 1]
     require(moving and moving[-1] != max(moving), "its rows stay whole")

@@ -78,7 +78,7 @@ def tied_embedding(table: Tensor, indices: Tensor, *, axis: int) -> Tensor:
     constant = _constant_of(table)
     require(table.rank == 2 and axis == 0 and not constant.is_small, "it picks no rows of a large matrix")
     require(table.dtype in ("f32", "f16", "bf16") and math.prod(constant.shape), "its table is not of floats")
-    require(table.value in current().around.transposed, "its table is not multiplied")
+    require(table.value in current().context.transposed, "its table is not multiplied")
     stored, width = as_stored(table), machine().tile_for(constant.shape[0]).width
     operands = [in_panels(stored.T[None], width), indices.to("si64")]
     kernel = PanelColumns(machine(), constant.shape[0], width)

@@ -14,12 +14,12 @@ from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 def run(unit: Unit) -> bool:
     if not unit.target.fuses or unit.options.strict or not unit.function.contains("onnx.Loop"):
         return False
-    around = unit.surroundings()
+    context = unit.function_context()
 
     def batch(node: Node, build: Builder) -> list[Value] | Declined:
         if not unit.findings.doubtful.isdisjoint(node.reads()):
             return Declined("it rests on a type that was only declared")
-        trace = Trace(node, Builder([], node, unit.function.opset), around)
+        trace = Trace(node, Builder([], node, unit.function.opset), context)
         token = CURRENT.set(trace)
         try:
             results = [result.value for result in all_at_once(LoopView(node))]

@@ -12,8 +12,8 @@ from torch_mlir_fixup.analysis.origins import way_out as advise
 from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.analysis.walk import analyze
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.function_context import FunctionContext
 from torch_mlir_fixup.build.retype import commit_types
-from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.decompositions.framework.library import Library
 from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import Refusal
@@ -135,10 +135,10 @@ class Unit:
         self.function.types_are_true = not self.findings.believed
         return changed
 
-    def surroundings(self) -> Surroundings:
+    def function_context(self) -> FunctionContext:
         """For code in the language of decompositions."""
         target = self.target
-        return Surroundings(
+        return FunctionContext(
             self.function.body,
             self.findings,
             self.options.strict,

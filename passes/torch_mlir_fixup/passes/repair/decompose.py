@@ -39,7 +39,7 @@ class _Decomposer:
     def __init__(self, unit: Unit, is_last: bool = False) -> None:
         self._unit, self._opset, self._is_last = unit, unit.function.opset, is_last
         self._has_guards = unit.has_guards
-        self._around = unit.surroundings()
+        self._context = unit.function_context()
 
     @cached_property
     def _used(self) -> set[Value]:
@@ -63,7 +63,7 @@ class _Decomposer:
             if not guard.is_guard or not (is_of_the_model or guard.guards_everywhere):
                 continue
             try:
-                expansion = expand(guard, node, self._opset, self._around)
+                expansion = expand(guard, node, self._opset, self._context)
             except CannotRun as error:
                 made += self._failing(node, guard, str(error))
                 continue
@@ -72,7 +72,7 @@ class _Decomposer:
             self._unit.guarded.add(node)
             operands = [*expansion.results, *node.operands[len(expansion.results) :]]
             if operands != node.operands or any(inner.op == ASSERT for inner in expansion.nodes):
-                self._around.learn(expansion.nodes)
+                self._context.learn(expansion.nodes)
                 node.operands = operands
                 made += expansion.nodes
         self._note_unchecked()
@@ -88,7 +88,7 @@ class _Decomposer:
         return build.nodes
 
     def _note_unchecked(self) -> None:
-        if self._around.unchecked:
+        if self._context.unchecked:
             why = "under --strict" if self._unit.options.strict else f"in {self._unit.target.form}"
             self._unit.note(
                 f"{why}, an index out of range is clamped and a divisor of 0 is taken for 1, with no error"
@@ -117,7 +117,7 @@ class _Decomposer:
                 continue
             try:
                 _require_few_axes(node, decomposition)
-                expansion = expand(decomposition, node, self._opset, self._around)
+                expansion = expand(decomposition, node, self._opset, self._context)
                 self._require_used_results(node, decomposition, expansion)
             except DeclinedError as declined:
                 self._unit.note_decline(node, decomposition.name, str(declined))
@@ -129,7 +129,7 @@ class _Decomposer:
         may_be = decomposition.is_built_in and decomposition.name in NEEDLESS_IN_A_FORMULA
         target = self._unit.target
         is_fused = target.fuses and target.has_claims and FUSE not in self._unit.options.skip
-        return may_be and is_fused and claim(node, self._opset, self._around.constants)
+        return may_be and is_fused and claim(node, self._opset, self._context.constants)
 
     def _require_used_results(self, node: Node, decomposition: Decomposition, expansion: Expansion) -> None:
         for index, (old, new) in enumerate(zip(node.results, expansion.results)):
@@ -149,8 +149,8 @@ class _Decomposer:
         self._unit.record(node, "decomposed", decomposition.because, rewrite=decomposition.name)
         given = [(old, new) for old, new in zip(node.results, expansion.results) if new]
         block = Block(nodes=expansion.nodes, outputs=[new for _, new in given])
-        self._around.learn(block.walk())
-        self._around.replace(node, dict(given))
+        self._context.learn(block.walk())
+        self._context.replace(node, dict(given))
         rewrite(block, self.replace)
         if self._unit.library.is_whole:
             _mark_as_final(block, node)
@@ -162,7 +162,7 @@ class _Decomposer:
             if new.producer in made and old.tensor.shape is not None:
                 new.fact = old.fact
             new.name = new.name or old.name
-            self._around.replaced[new] = node
+            self._context.replaced[new] = node
         return [replaced.get(old, old) for old in node.results]
 
 

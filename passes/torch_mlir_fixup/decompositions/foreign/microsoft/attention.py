@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import arange, concat, resized, split, stack, where
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -63,7 +63,7 @@ def _visible_own_keys(mask: Tensor | None, query: Tensor, total: Size) -> Tensor
         return (flags > 0) | ~tensor(has_shape(mask, [batch, total]))
     keep_shape(mask, "mask", [batch], [2 * batch], [3 * batch + 2])
     places, ends = arange(total), _limits(mask, 0, batch)
-    keep_error(ends >= 0, "the lengths in its mask must not be negative")
+    check_operands(ends >= 0, "the lengths in its mask must not be negative")
     if has_same_dims(mask, [batch]):
         return places < ends
     starts: Size = where(mask.size(0) == 2 * batch, _limits(mask, batch, batch), 0)
@@ -121,7 +121,7 @@ def _self_attention(
     if past is not None:
         require(has_present and bias is None, "a past needs a present, and excludes an attention bias")
         require_rank(past, "past", 5)
-        keep_error(past.size(0) == 2, "its past must hold keys and values")
+        check_operands(past.size(0) == 2, "its past must hold keys and values")
         past_length = past.size(3)
         key, value = _after(past[0], key, past_length), _after(past[1], value, past_length)
     is_visible = _visible_own_keys(mask, query, key.size(2))
@@ -131,10 +131,10 @@ def _self_attention(
 
 def _three_parts(projected: Tensor, widths: Sequence[int]) -> list[Tensor]:
     if not widths:
-        keep_error(projected.size(-1) % 3 == 0, "its weights must have three parts of one width")
+        check_operands(projected.size(-1) % 3 == 0, "its weights must have three parts of one width")
         return split(projected, 3)
     require(len(widths) == 3 and widths[0] == widths[1], "its queries and keys differ in width")
-    keep_error(projected.size(-1) == sum(widths), "its weights must be as wide as qkv_hidden_sizes")
+    check_operands(projected.size(-1) == sum(widths), "its weights must be as wide as qkv_hidden_sizes")
     ends = [0, *itertools.accumulate(widths)]
     return [projected[..., start:end] for start, end in itertools.pairwise(ends)]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from torch_mlir_fixup.build.arrays import arange, concat, full, number, where
-from torch_mlir_fixup.build.conditions import always_holds, check_data, keep_error
+from torch_mlir_fixup.build.conditions import always_holds, check_data, check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor, op, product
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import Condition, all_of, any_of
 
@@ -29,15 +29,15 @@ def step_of(
 ) -> Step:
     """`length` counts the queries and `added` the new keys. A layer that borrows another's cache has none."""
     past_length = 0 if past is None else past.size(2)
-    keep_error(product(total_length.shape) == 1, "its total length must be one number")
-    keep_error(product(last_positions.shape) == batch, "it must have a length for each row")
+    check_operands(product(total_length.shape) == 1, "its total length must be one number")
+    check_operands(product(last_positions.shape) == batch, "it must have a length for each row")
     total = number(total_length)
     is_prompt, has_room = total == length, total <= past_length
-    keep_error(
+    check_operands(
         all_of(total > 0, total >= added, any_of(has_room, total == past_length + added)),
         "its total length must be that of its past and its new keys, or fit into its past",
     )
-    keep_error(
+    check_operands(
         all_of(length > 0, any_of(added == length, added == 0), any_of(is_prompt, length == 1, batch == 1)),
         "it must have a key for each query or none, and only one row may continue with several queries",
     )

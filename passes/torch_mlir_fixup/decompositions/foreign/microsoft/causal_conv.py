@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import concat, full
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor, product
 from torch_mlir_fixup.build.windows import static_kernel
 from torch_mlir_fixup.decompositions import decomposes, require
@@ -46,7 +46,7 @@ def causal_conv(
     axis, channels = 1 if channels_last else 2, weights.size(0)
     weights = with_shape(weights, "weights", channels, 1, taps)
     if x.rank > 3:
-        keep_error(product(x.shape[2:]) == channels, "it must have weights for each channel")
+        check_operands(product(x.shape[2:]) == channels, "it must have weights for each channel")
     elif channels_last:
         x = with_shape(x, "input", x.size(0), x.size(1), channels)
     else:

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, clamp
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.tensors import Size, Tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.fused import fast_gelu, quick_gelu
@@ -28,7 +28,7 @@ Layer = tuple[Tensor, Tensor | None]
 def _is_chosen(logits: Tensor, k: int) -> Tensor:
     """The `k` largest of each row. Of equal ones the later wins."""
     require(k > 0, "it picks no expert")
-    keep_error(logits.size(1) >= k, "it must have at least k experts")
+    check_operands(logits.size(1) >= k, "it must have at least k experts")
     own, other, names = logits[:, :, None], logits[:, None, :], arange(logits.size(1))
     is_beaten = (other > own) | ((other >= own) & (names > names[:, None]))
     return is_beaten.to("si32").sum(2) < k
@@ -145,7 +145,7 @@ def _real_weights(
     sizes = [experts, outputs]
     if scales.rank == 3:
         block = block_size if block_size > 0 else inputs
-        keep_error(inputs % block == 0, "its weights must divide into blocks")
+        check_operands(inputs % block == 0, "its weights must divide into blocks")
         sizes.append(inputs // block)
         steps = steps.split_axis(2, sizes[2], block)
     scales = with_shape(scales, "scales", *sizes)

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from torch_mlir_fixup.build.arrays import along, arange, resized, split, where
-from torch_mlir_fixup.build.conditions import check_data, decline, keep_error
+from torch_mlir_fixup.build.conditions import check_data, check_operands, decline
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.cache import Step, appended, step_of
@@ -77,7 +77,7 @@ def group_query_attention(
         scores = op.Tanh(scores / softcap) * softcap
     if attention_bias is not None:
         check_attention_bias(attention_bias, query, step.total)
-        keep_error(step.ends <= step.total, "its lengths must lie within its attention bias")
+        check_operands(step.ends <= step.total, "its lengths must lie within its attention bias")
         scores = scores + resized(attention_bias.to("f32"), 3, step.capacity)
     sink = _sink(head_sink, smooth_softmax, num_heads)
     # onnxruntime has two kernels. They differ only on a query that is padding, or whose keys are all hidden.
@@ -118,7 +118,7 @@ def grouped_heads(
         sizes = query.size(0), key.size(1), groups * query.size(3)
         key = by_head(with_shape(key, "key", *sizes), groups)
         value = by_head(with_shape(value, "value", *sizes), groups)
-    keep_error(query.size(3) % 8 == 0, "the width of its heads must be a multiple of 8")
+    check_operands(query.size(3) % 8 == 0, "the width of its heads must be a multiple of 8")
     return query, key, value
 
 
@@ -141,11 +141,11 @@ def check_rotary_tables(
     require_rank(cos, "table of cosines", 2)
     rows, pairs = cos.shape
     sin = with_shape(sin, "table of sines", rows, pairs)
-    keep_error(
+    check_operands(
         all_of(width % 16 == 0, pairs % 8 == 0, 2 * pairs <= width),
         "its heads and rotary tables must have a multiple of 8 pairs, and the tables no more than the heads",
     )
-    keep_error(step.total <= rows, "its lengths must lie within its rotary tables")
+    check_operands(step.total <= rows, "its lengths must lie within its rotary tables")
     check_data(step.ends <= rows, "its lengths must lie within its rotary tables")
     return cos, sin
 
@@ -175,7 +175,7 @@ def _given_positions(positions: Tensor, step: Step) -> Tensor:
     require_rank(positions, "positions", 2)
     if not has_same_dims(positions, [batch, length]):
         fits = all_of(positions.size(0) == batch, positions.size(1) >= length)
-        keep_error(fits, "it must have a position for each query")
+        check_operands(fits, "it must have a position for each query")
         positions = resized(positions.flatten(), 0, batch * length).reshape(batch, length)
     chosen: Tensor = where(step.is_prompt, positions[:1, :1] + step.own, positions)
     return chosen

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Size, Tensor, op, tensor
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import all_of, any_of, require_rank
 
@@ -14,7 +14,7 @@ LOWEST = float(np.finfo(np.float32).min)
 
 def by_head(x: Tensor, heads: Size) -> Tensor:
     require_rank(x, "operand", 3)
-    keep_error(x.size(2) % heads == 0, "its features must divide into its heads")
+    check_operands(x.size(2) % heads == 0, "its features must divide into its heads")
     return x.split_axis(2, heads, x.size(2) // heads).transpose(0, 2, 1, 3)
 
 
@@ -32,4 +32,4 @@ def check_attention_bias(bias: Tensor, query: Tensor, total: Size) -> None:
     require_rank(bias, "attention bias", 4)
     stretches = [any_of(bias.size(axis) == 1, bias.size(axis) == query.size(axis)) for axis in (0, 1)]
     fits = all_of(*stretches, bias.size(2) == query.size(2), bias.size(3) == total)
-    keep_error(fits, "its attention bias must have a number for each query and key")
+    check_operands(fits, "its attention bias must have a number for each query and key")

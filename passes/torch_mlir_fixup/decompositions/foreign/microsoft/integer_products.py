@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor, op
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.operands import (
@@ -20,7 +20,7 @@ from torch_mlir_fixup.decompositions.standard.quantization import range_of, roun
 def _sums(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
     """`a` has one zero point, and `b` one or one for each column."""
     require(a.rank and b.rank, "it multiplies a scalar")
-    keep_error(a.size(-1) == b.size(max(b.rank - 2, 0)), "the inner sizes of its product must be equal")
+    check_operands(a.size(-1) == b.size(max(b.rank - 2, 0)), "the inner sizes of its product must be equal")
     columns = b.size(-1)
     keep_shape(b_zero, "weights' zero point", [], [1], [columns], [*b.shape[:-2], 1, columns])
     return op.MatMulInteger(a, b, None if a_zero is None else single(a_zero, "input's zero point"), b_zero)
@@ -31,7 +31,7 @@ def _stretching_to(result: Tensor, operand: Tensor, name: str) -> Tensor:
     while operand.rank > result.rank:
         operand = with_shape(operand, name, 1, *operand.shape[1:])[0]
     fits = [any_of(own == 1, own == size) for own, size in zip(operand.shape[::-1], result.shape[::-1])]
-    keep_error(all_of(*fits), f"its {name} must stretch to its product")
+    check_operands(all_of(*fits), f"its {name} must stretch to its product")
     return operand
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import arange, full, maximum
-from torch_mlir_fixup.build.conditions import decline, keep_error
+from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.loops import scan
 from torch_mlir_fixup.build.tensors import Size, Tensor, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -21,7 +21,7 @@ def _repeated(x: Tensor, heads: int) -> Tensor:
     """Neighbouring heads share one of `x`."""
     if x.dims[1] == heads:
         return x
-    keep_error(heads % maximum(x.size(1), 1) == 0, "its heads must divide into equal groups")
+    check_operands(heads % maximum(x.size(1), 1) == 0, "its heads must divide into equal groups")
     return x.take(arange(heads) * x.size(1) / heads, 1)
 
 
@@ -55,7 +55,7 @@ def linear_attention(
     query = by_head(query, q_num_heads)
     batch, _, length, width = query.shape
     key, value = (with_shape(x, "keys and values", batch, length, x.size(-1)) for x in (key, value))
-    keep_error(key.size(2) >= width, "its keys must be as wide as a head of its queries")
+    check_operands(key.size(2) >= width, "its keys must be as wide as a head of its queries")
     key = by_head(key, maximum(key.size(2) // maximum(width, 1), 1))
     key = _repeated(with_shape(key, "keys", *key.shape[:3], width), heads)
     value = by_head(value, heads)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import arange, ceil_div, clamp, full, stack
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Size, Tensor, product, tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
@@ -104,8 +104,10 @@ def mat_mul_bnb4(
     require(quant_type in _CODE_VALUES, f"its quant_type is {quant_type}")
     _require_block_size(block_size)
     count = N * K
-    keep_error(product(b.shape) >= ceil_div(count, 2), "it must have N times K weights")
-    keep_error(product(scales.shape) >= ceil_div(count, block_size), "it must have a scale for each block")
+    check_operands(product(b.shape) >= ceil_div(count, 2), "it must have N times K weights")
+    check_operands(
+        product(scales.shape) >= ceil_div(count, block_size), "it must have a scale for each block"
+    )
     pairs = b.flatten().to("si32")
     codes = stack([pairs / 16, pairs % 16], 1).flatten()[:count]
     values = tensor(_CODE_VALUES[quant_type], a.dtype).take(codes, 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torch_mlir_fixup.build.arrays import full, maximum
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.foreign.microsoft.fused import BECAUSE
@@ -37,7 +37,7 @@ def simplified_layer_normalization(
 ) -> tuple[Tensor, Tensor]:
     require(-x.rank <= axis < x.rank and scale.rank <= x.rank, "its axis or its scale does not fit its rank")
     fits = [any_of(own == 1, own == size) for own, size in zip(scale.shape[::-1], x.shape[::-1])]
-    keep_error(all_of(*fits), "its scale must stretch to its input")
+    check_operands(all_of(*fits), "its scale must stretch to its input")
     result, inverse = _root_mean_square_normalized(x, axis, epsilon)
     return result.to(scale.dtype) * scale, inverse.to(FROM_ONNX[stash_type])
 
@@ -50,7 +50,7 @@ def gated_rms_norm(
     require(activation in ("silu", "swish", "sigmoid"), f"its activation is {activation}")
     require_rank(scale, "scale", 1)
     width = maximum(scale.size(0), 1)
-    keep_error(x.size(-1) % width == 0, "its features must be a multiple of its scale's")
+    check_operands(x.size(-1) % width == 0, "its features must be a multiple of its scale's")
     groups, _ = _root_mean_square_normalized(x.split_axis(-1, x.size(-1) // width, width), -1, epsilon)
     gate = with_shape(gate, "gate", *x.shape)
     opening = op.Sigmoid(gate) if activation == "sigmoid" else gate * op.Sigmoid(gate)

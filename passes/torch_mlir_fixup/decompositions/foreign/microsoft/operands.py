@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from torch_mlir_fixup.build.conditions import keep_error, require
+from torch_mlir_fixup.build.conditions import check_operands, require
 from torch_mlir_fixup.build.tensors import Size, Tensor, product
 
 MS = "com.microsoft."
@@ -48,7 +48,7 @@ def keep_shape(x: Tensor | None, name: str, *shapes: Sequence[Size]) -> None:
     """An operand that is given must have one of these shapes."""
     if x is not None:
         fits = any_of(*(has_shape(x, sizes) for sizes in shapes))
-        keep_error(fits, f"the sizes of its {name} must fit its other operands and its attributes")
+        check_operands(fits, f"the sizes of its {name} must fit its other operands and its attributes")
 
 
 def with_shape(x: Tensor, name: str, *sizes: Size) -> Tensor:
@@ -70,5 +70,5 @@ def require_rank(x: Tensor, name: str, *ranks: int) -> None:
 
 def single(x: Tensor, name: str) -> Tensor:
     """An operand of one element, as a scalar."""
-    keep_error(product(x.shape) == 1, f"its {name} must be one number")
+    check_operands(product(x.shape) == 1, f"its {name} must be one number")
     return x.reshape() if x.rank else x

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import along, arange, concat, maximum
-from torch_mlir_fixup.build.conditions import keep_error
+from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Size, Tensor, op, tensor
 from torch_mlir_fixup.decompositions import decomposes, require
@@ -66,11 +66,11 @@ def _heads_and_tables(
     heads = x if x.rank == 4 else by_head(x, count or maximum(x.size(-1) // maximum(2 * pairs, 1), 1))
     length, width = heads.shape[2:]
     if not is_packed:
-        keep_error(length <= rows, "it must not be longer than its rotary tables")
+        check_operands(length <= rows, "it must not be longer than its rotary tables")
     fits = 2 * pairs == width
     if turning:
         fits = all_of(turning <= width, any_of(2 * pairs == turning, pairs == width // 2))
-    keep_error(fits, "its rotary tables must have a column for each pair of features")
+    check_operands(fits, "its rotary tables must have a column for each pair of features")
     if turning:
         cos, sin = (_with_row_length(table, turning // 2) for table in (cos, sin))
     return heads, cos, sin
@@ -81,7 +81,7 @@ def _each_position(positions: Tensor, heads: Tensor, rows: Size) -> Tensor:
     if positions.rank > 1:
         return with_shape(positions, "positions", batch, length)
     first = single(positions, "first position")
-    keep_error((first >= 0) & (first <= rows - length), _WITHIN_TABLES)
+    check_operands((first >= 0) & (first <= rows - length), _WITHIN_TABLES)
     return (first + arange(length))[None]
 
 
@@ -133,7 +133,7 @@ def multimodal_rotary_embedding(
     """A token has three positions, and each pair of features turns by one of them."""
     streams = _stream_of_each_pair(mrope_section, mrope_layout)
     require(num_heads or x.rank == 4, "it lacks num_heads")
-    keep_error(cos.size(-1) == len(streams), "its sections must add up to the width of its rotary tables")
+    check_operands(cos.size(-1) == len(streams), "its sections must add up to the width of its rotary tables")
     require(rotary_embedding_dim in (0, 2 * len(streams)), "its sections do not fit rotary_embedding_dim")
     heads, cos, sin = _heads_and_tables(x, cos, sin, num_heads, rotary_embedding_dim, is_packed_batching)
     positions = with_shape(positions, "positions", 3, heads.size(0), heads.size(2))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import full
-from torch_mlir_fixup.build.conditions import keep_error, require
+from torch_mlir_fixup.build.conditions import check_operands, require
 from torch_mlir_fixup.build.tensors import Tensor, op, tensor
 from torch_mlir_fixup.decompositions import decomposes
 from torch_mlir_fixup.decompositions.foreign.ml.operands import (
@@ -51,7 +51,7 @@ def one_hot_encoder(
         hits = hits & np.isin(np.arange(len(cats_int64s)), list(last_places.values()))
     result = hits.to("f32")
     if not zeros:
-        keep_error(result.sum(-1) > 0, "its input must hold only known categories")
+        check_operands(result.sum(-1) > 0, "its input must hold only known categories")
     return result
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from torch_mlir_fixup.build.arrays import arange, concat, resized, where
-from torch_mlir_fixup.build.conditions import keep_error, require
+from torch_mlir_fixup.build.conditions import check_operands, require
 from torch_mlir_fixup.build.indices import checked_indices
 from torch_mlir_fixup.build.tensors import Tensor, op, product
 from torch_mlir_fixup.decompositions import decomposes
@@ -28,7 +28,7 @@ _LOWEST_FLOAT = -3.4028234663852886e38
 @decomposes("ai.onnx.ml.Binarizer", because=LACKING)
 def binarizer(x: Tensor, *, threshold: float = 0.0) -> Tensor:
     if not x.is_integer:
-        keep_error(~op.IsNaN(x), "its input must hold no NaN")
+        check_operands(~op.IsNaN(x), "its input must hold no NaN")
     return (x.to("f32") > threshold).to(x.dtype)
 
 
@@ -37,7 +37,7 @@ def array_feature_extractor(x: Tensor, indices: Tensor) -> Tensor:
     require_type(x, *NUMBERS)
     require(x.rank > 0, "its input must have an axis")
     indices = indices.flatten()
-    keep_error(indices.size(0) > 0, "it needs at least one index")
+    check_operands(indices.size(0) > 0, "it needs at least one index")
     indices = checked_indices(indices, x.size(-1), "its indices must lie within the last axis")
     return (x[None] if x.rank == 1 else x).take(indices, -1)
 

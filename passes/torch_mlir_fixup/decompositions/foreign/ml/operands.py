@@ -33,7 +33,7 @@ def class_labels(numbers: Integers, strings: Strings) -> Integers:
     if not strings:
         return numbers
     trace = current()
-    if trace.around.readers[trace.node.results[0]]:
+    if trace.context.readers[trace.node.results[0]]:
         refuse_strings()
     return range(len(strings))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from torch_mlir_fixup.build.arrays import concat, full, where
-from torch_mlir_fixup.build.conditions import keep_error, require
+from torch_mlir_fixup.build.conditions import check_operands, require
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.decompositions import decomposes
 from torch_mlir_fixup.decompositions.foreign.ml.operands import (
@@ -88,7 +88,7 @@ def tree_ensemble_classifier(
         # A class without a weight cannot win, unless it has a base value.
         among = None if len(bases) or walk.scores_all else walk.has_score
         if among is not None:
-            keep_error(among.to("f32").sum(1) > 0, "a leaf must give a weight to some class")
+            check_operands(among.to("f32").sum(1) > 0, "a leaf must give a weight to some class")
         labels = integers(classlabels_int64s).take(first_largest(scores, among), 0)
     return labels, transformed(scores, post_transform).to("f32")
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from torch_mlir_fixup.build import noise
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.function_context import FunctionContext
 from torch_mlir_fixup.build.noise import Key
-from torch_mlir_fixup.build.surroundings import Surroundings
 from torch_mlir_fixup.build.tensors import Tensor, op
 from torch_mlir_fixup.build.tracing import CURRENT, Trace
 from torch_mlir_fixup.ir.control import LOOPS, LoopView
@@ -45,7 +45,7 @@ def run(unit: Unit) -> bool:
 class _Rewriter:
     def __init__(self, unit: Unit) -> None:
         self._function = unit.function
-        self._around = Surroundings(unit.function.body, unit.findings)
+        self._context = FunctionContext(unit.function.body, unit.findings)
         self._keys: dict[bool, Key] = {}
         self._trips: dict[Node, Value] = {}
         self._serials = itertools.count()
@@ -75,7 +75,7 @@ class _Rewriter:
 
     @contextmanager
     def _tracing(self, like: Node, nodes: list[Node]) -> Iterator[None]:
-        token = CURRENT.set(Trace(like, Builder(nodes, like, self._function.opset), self._around))
+        token = CURRENT.set(Trace(like, Builder(nodes, like, self._function.opset), self._context))
         try:
             yield
         finally:

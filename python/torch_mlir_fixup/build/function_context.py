@@ -13,7 +13,7 @@ from torch_mlir_fixup.runtime.processors import Processor
 _KEEPING_ELEMENTS = ("onnx.Cast", "onnx.Identity", "onnx.Reshape")
 
 
-class Surroundings:
+class FunctionContext:
     def __init__(
         self,
         body: Block,

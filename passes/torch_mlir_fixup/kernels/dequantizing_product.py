@@ -17,7 +17,7 @@ _PREFETCHED_WORDS = 256
 
 
 @dataclass(frozen=True)
-class PackedProduct(StagedProduct):
+class DequantizingProduct(StagedProduct):
     """[..., depth] times [panels, words, width, 4] is [..., columns].
 
     A word holds the next weights of one column.
