@@ -1,4 +1,4 @@
-"""Forms that onnxruntime runs, and on which we are known to differ. docs/limits.md lists them."""
+"""Forms that onnxruntime runs, and on which we are known to differ. docs/ops.md lists them."""
 
 from fuzz_ops.case import CONSTANT
 
