@@ -28,6 +28,7 @@ VARIANTS = {
     "between": "between two Convs or products, where its first input and its result are floats",
 }
 SECONDS = 0.4
+LONGEST_ROW = 4096
 
 
 def prepared(text: str, options: argparse.Namespace) -> tuple[onnx.ModelProto, dict[str, Any]]:
@@ -40,14 +41,16 @@ def prepared(text: str, options: argparse.Namespace) -> tuple[onnx.ModelProto, d
     model, [feed] = row.model(), row.feeds()
     if "k" in feed:
         feed["k"] = np.random.default_rng(0).integers(0, 64, feed["k"].shape)
+    # Without VNNI, onnxruntime's products with weights of all 8 bits saturate.
+    feed |= {name: x // 2 for name, x in feed.items() if name.startswith("fed_") and x.dtype == np.int8}
     return model, feed
 
 
 def put_between_products(model: onnx.ModelProto, feed: dict[str, Any], results: list[Any]) -> None:
     def mixer(name: str, source: str, target: str, like: Any) -> onnx.NodeProto:
-        is_image = like.ndim == 4
+        is_image = like.ndim == 4 or (like.ndim == 3 and like.shape[-1] > LONGEST_ROW)
         size = like.shape[1 if is_image else -1]
-        weights = np.eye(size, dtype=np.float32).reshape((size, size, 1, 1) if is_image else (size, size))
+        weights = np.eye(size, dtype=np.float32).reshape(size, size, *[1] * (like.ndim - 2) * is_image)
         model.graph.initializer.append(numpy_helper.from_array(weights, name))
         return helper.make_node("Conv" if is_image else "MatMul", [source, name], [target])
 

@@ -117,6 +117,16 @@ def test_a_seldom_taken_arm_is_right_in_any_lane():
         np.testing.assert_allclose(got, want, 3e-6, 1e-9)
 
 
+def test_an_epilogue_may_branch_on_its_anchor_or_gather_by_it():
+    text = """m (float[N,19] x) => (y, z) {p = MatMul(x, w) y = Sin(p)
+        q = MatMul(x, v) k = Cast <to = 7> (q) z = Gather(table, k)}"""
+    eye = np.eye(19, dtype="f")
+    model = with_weights(text, w=eye * 4096, v=eye, table=floats(9))
+    feed = {"x": floats(7, 19)}
+    for skip in ([], ["data-checks"]):
+        assert_same(run_compiled(model, [feed], iree_flags=HOST, skip=skip)[0], run_ort(model, [feed])[0])
+
+
 def test_a_strided_slice_reads_no_further_than_its_last_element():
     slices = " ".join(f"t{n} = Slice(x, one, end, axis, by{n}) y{n} = Neg(t{n})" for n in (2, 3, 4, 5))
     steps = {f"by{n}": np.array([n]) for n in (2, 3, 4, 5)}

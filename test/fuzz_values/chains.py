@@ -120,7 +120,7 @@ def _model(rng, channels):
     code, values = _Chain(rng, channels), ["z", "x"]
     for _ in range(rng.randint(3, 8)):
         values.append(rng.choice(_STEPS)(code, values[-1], rng.choice(values)))
-    last = rng.choice(["Identity", "Identity", "Sigmoid", "Tanh", "Softmax", "ReduceMean"])
+    last = rng.choice(["Identity", "Identity", "Sigmoid", "Tanh", "Sin", "Softmax", "ReduceMean"])
     outputs = [code.add(last, values[-1]), *rng.sample(values[2:-1], rng.randrange(2))]
     text, width = " ".join(code.lines), rng.choice(["?", channels])
     signature = f"(float[?,?,{channels}] x, float[?,?,{width}] z) => ({', '.join(outputs)})"

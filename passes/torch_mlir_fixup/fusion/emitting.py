@@ -44,8 +44,9 @@ def _piece_of(box: Box, tensors: list[Value], anchored: Read | None = None) -> P
         read = box.reads[old.data]
         if read.definition:
             return substitution.term(read.definition)
-        if read is anchored:
-            return term("anchor", old.dtype)
+        if anchored and read is anchored:
+            # The offset tells along which axes it varies.
+            return term("anchor", old.dtype, substitution.index(read.offset))
         if read.value not in tensors:
             tensors.append(read.value)
         place = tensors.index(read.value)
