@@ -25,7 +25,8 @@ QUANTIZED = [
         ),
         runs=IMAGES[:2] + IMAGES[3:],
     ),
-    Fast("integer-product", one("MatMulInteger", "uint8[N,4] x, uint8[4,4] w"), declines="no constant"),
+    Fast("integer-product", one("MatMulInteger", "uint8[N,37] x, uint8[37,33] w, uint8 z, uint8[33] v")),
+    Fast("integer-product", one("MatMulInteger", "uint8[N,4] x, uint8[4,M] w"), declines="static shape"),
     Fast(
         "quantized-product",
         graph(

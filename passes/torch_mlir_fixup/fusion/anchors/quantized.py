@@ -67,7 +67,7 @@ def _signed(weights: Tensor, zero: Tensor | None, filters: int) -> tuple[Tensor,
 @decomposes("MatMulInteger", because=_BECAUSE, name="integer-product")
 def integer_product(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
     require_elements(a, b)
-    require(is_weight(b) and b.rank == 2 and a.rank, "its right operand is no constant matrix")
+    require(b.is_static and b.rank == 2 and a.rank, "its right operand is no matrix of static shape")
     depth, columns = b.value.tensor.static_shape or ()
     check_operands(a.size(-1) == depth, "its weights must have a row for each column of its input")
     weights, zeros = _signed(b, b_zero, columns)
