@@ -3,8 +3,11 @@
 import contextlib
 import runpy
 import statistics
+import time
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 from matplotlib import pyplot
 from peers import fastest, openvino_peer, peer, show
@@ -13,7 +16,8 @@ from models.catalog import MODELS, TIMED
 from torch_mlir_fixup.runtime import InferenceSession
 
 ROOT = Path(__file__).parents[1]
-GENERATED_TOKENS = 64
+GENERATED_TOKENS, LONG_PROMPT = 64, 960
+generate = runpy.run_path(str(ROOT / "examples" / "generate_text.py"))["generate"]
 
 
 def calls(threads: int) -> dict[str, float]:
@@ -34,16 +38,33 @@ def calls(threads: int) -> dict[str, float]:
 
 
 def generation(name: str, threads: int) -> None:
-    generate, path = (
-        runpy.run_path(str(ROOT / "examples" / "generate_text.py"))["generate"],
-        MODELS[name].path,
-    )
+    path = MODELS[name].path
     sessions = InferenceSession(path, threads=threads, fallback=False), peer(path, threads)
     runs = [partial(generate, session, list(range(100, 116)), GENERATED_TOKENS) for session in sessions]
     ours, theirs = (GENERATED_TOKENS / seconds for seconds in fastest(*runs, threads=threads))
     print(
         f"{name}, {threads} threads: {ours:.0f} tokens a second, and {theirs:.0f} in onnxruntime", flush=True
     )
+
+
+def long_cache(name: str) -> None:
+    """The mean step, so that those count in which a buffer has to grow."""
+
+    def step_time(session: Any) -> float:
+        starts = []
+
+        def run(*arguments: Any) -> Any:
+            starts.append(time.process_time())
+            return session.run(*arguments)
+
+        generate(
+            SimpleNamespace(run=run, get_inputs=session.get_inputs), [100] * LONG_PROMPT, GENERATED_TOKENS
+        )
+        return (time.process_time() - starts[1]) / (GENERATED_TOKENS - 1)
+
+    path = MODELS[name].path
+    sessions = InferenceSession(path, threads=1, fallback=False), peer(path)
+    show(f"{name}, a step with about 1,000 cached tokens", *map(step_time, sessions))
 
 
 def checks(name: str) -> None:
@@ -75,6 +96,7 @@ def main() -> None:
     for name in ("distilgpt2", "smollm2_int4"):
         generation(name, 1)
         generation(name, 2)
+        long_cache(name)
     for name in ("minilm", "distilgpt2"):
         checks(name)
     path = MODELS["minilm"].path
