@@ -111,6 +111,12 @@ class Value:
         """IREE lets LLVM merge any product with the sum that follows, which would leave out its rounding."""
         return self.intrinsic("arithmetic.fence")
 
+    def opaque(self) -> Value:
+        """An index that LLVM computes right here, and of which it knows nothing afterwards."""
+        word = self.convert("index_cast", "i64")
+        hidden = self.code.op(f'llvm.inline_asm has_side_effects "", "=r,0" {word} : (i64) -> i64', "i64")
+        return hidden.convert("index_cast", INDEX)
+
     def intrinsic(self, name: str) -> Value:
         call = f'llvm.call_intrinsic "llvm.{name}"({self})'
         return self.code.op(f"{call} : ({self.type}) -> {self.type}", self.type)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from functools import reduce
+from typing import NamedTuple
 
 from torch_mlir_fixup.devices.cpus import Machine, Tile
 from torch_mlir_fixup.kernels.buffers import Buffer
@@ -13,6 +14,28 @@ from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimu
 # From the sums so far, those after one step along the depth.
 Step = Callable[[Value, list[Value]], list[Value]]
 _UNROLLED_STEPS = 4
+
+
+class Ahead(NamedTuple):
+    """Where a loop begins to prefetch, and how far it moves on with each step."""
+
+    start: Value
+    pace: Value
+
+
+def prefetching(
+    buffer: Buffer, streams: list[Ahead], depth: Value, sums: list[Value], step: Step
+) -> list[Value]:
+    """The sums after `depth` steps. Each place is carried along, or LLVM would multiply in every step."""
+
+    def one_step(index: Value, carried: list[Value]) -> list[Value]:
+        places = carried[len(sums) :]
+        for place in places:
+            buffer.prefetch(place)
+        following = [(place + stream.pace).opaque() for place, stream in zip(places, streams)]
+        return step(index, carried[: len(sums)]) + following
+
+    return depth.code.fold(0, depth, 1, sums + [stream.start for stream in streams], one_step)[: len(sums)]
 
 
 def row_tiles(code: Code, machine: Machine, start: Value, end: Value) -> Iterator[tuple[Value, Value]]:

@@ -12,7 +12,7 @@ from torch_mlir_fixup.kernels import instructions
 from torch_mlir_fixup.kernels.buffers import Buffer, coordinates, count_of, strides_of
 from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape
-from torch_mlir_fixup.kernels.tiles import even_tiles
+from torch_mlir_fixup.kernels.tiles import Ahead, even_tiles, prefetching
 
 # The rows of a task stay in the second cache, and its panels in the first, unless one alone is larger.
 _WORDS_OF_ROWS, _WORDS_OF_PANELS = 2**16, 2**13
@@ -107,6 +107,8 @@ class _Task:
         self._steps = strides_of([plan.rows, *plan.sizes, plan.channels], code)[:-1]
         self._depth: Value = count_of(plan.taps, code) * plan.run
         self._zero = code.constant(0, vector(self._tile.width, self._result.element))
+        tiles = maximum((self._end_row - self._first_row) // self._tile.rows, 1)
+        self._pace = ceil_div(code.constant(self._tile.width * self._tile.depth), tiles).opaque()
         vectors = max(self._tile.rows, kernel.streams)
         self._sums = Buffer.on_the_stack(code, vectors * self._tile.width, self._result.element)
 
@@ -148,25 +150,22 @@ class _Task:
             start = start + coordinate * step
         return _Row(start, origins)
 
-    def _further_on(self, word: Value) -> Value:
-        return (word * self._tile.width + _PREFETCHED_WORDS) * self._tile.depth
+    def _further_on(self, word: Value) -> Ahead:
+        step = self._tile.width * self._tile.depth
+        return Ahead(word * step + _PREFETCHED_WORDS * self._tile.depth, self._code.constant(step))
 
-    def _ahead(self, tile_number: Value, word: Value) -> Value:
+    def _ahead(self, tile_number: Value, word: Value) -> Ahead:
         """While the tiles pass over these panels, each fetches its part of the next task's."""
-        first, length = (
-            self._first_word(self._first_panel),
-            (self._end_panel - self._first_panel) * self._depth,
-        )
-        tiles = maximum((self._end_row - self._first_row) // self._tile.rows, 1)
-        width = self._tile.width * self._tile.depth
-        pace = ceil_div(self._code.constant(width), tiles)
-        return (first + length) * width + (tile_number * length + word - first) * pace
+        first = self._first_word(self._first_panel)
+        length = (self._end_panel - self._first_panel) * self._depth
+        following = (first + length) * self._tile.width * self._tile.depth
+        return Ahead(following + (tile_number * length + word - first) * self._pace, self._pace)
 
     def _first_word(self, panel: Value) -> Value:
         return (self._group * self._panels + panel) * self._depth
 
     def _multiply(
-        self, rows: list[_Row], panels: list[Value], ahead: Callable[[Value], Value] | None
+        self, rows: list[_Row], panels: list[Value], ahead: Callable[[Value], Ahead] | None
     ) -> None:
         """Leaves a vector of sums on the stack for each row, or for each panel."""
         code, plan, tile = self._code, self._plan, self._tile
@@ -174,16 +173,25 @@ class _Task:
         count, rows = len(rows) * len(panels), rows * (least if len(rows) < least else 1)
         firsts, width = list(map(self._first_word, panels)), tile.width * tile.depth
 
-        def step(starts: list[Value], tap: Value, word: Value, sums: list[Value]) -> list[Value]:
-            words, following = [self._source[start + word] for start in starts], list[Value]()
-            for index, first in enumerate(firsts):
-                place = first + tap * plan.run + word
-                if ahead:
-                    self._weights.prefetch(ahead(place))
-                own = sums[index * len(rows) : (index + 1) * len(rows)]
-                weights = self._weights.load(place * width, width)
-                following += instructions.plus_products(tile, self._kernel.machine.lanes, own, words, weights)
-            return following
+        def add_up(
+            starts: list[Value], tap: Value, first: Value, end: Value, sums: list[Value]
+        ) -> list[Value]:
+            starts = [(start + first).opaque() for start in starts]
+            places = [own + tap * plan.run + first for own in firsts]
+            offsets = [(place * width).opaque() for place in places]
+
+            def step(word: Value, so_far: list[Value]) -> list[Value]:
+                words, following = [self._source[start + word] for start in starts], list[Value]()
+                for index, offset in enumerate(offsets):
+                    own = so_far[index * len(rows) : (index + 1) * len(rows)]
+                    weights = self._weights.load(offset + word * width, width)
+                    following += instructions.plus_products(
+                        tile, self._kernel.machine.lanes, own, words, weights
+                    )
+                return following
+
+            fetched = [ahead(place) for place in places] if ahead else []
+            return prefetching(self._weights, fetched, end - first, sums, step)
 
         def finished(sums: list[Value]) -> list[Value]:
             return instructions.in_rows(tile, sums)[:: len(sums) // count]
@@ -191,7 +199,7 @@ class _Task:
         empty = [self._zero] * (len(rows) * len(panels))
         piece = _TERMS_OF_A_PARTIAL_SUM if tile.dtype == "f32" else maximum(plan.run, 1)
         if self._kernel.befores:
-            self._past_the_padding(rows, empty, step)
+            self._past_the_padding(rows, empty, add_up)
             return
         # A depth of 0 still writes its zeros.
         for first in code.range(0, maximum(plan.run, 1), piece):
@@ -199,18 +207,19 @@ class _Task:
             def one_tap(tap: Value, sums: list[Value], first: Value = first) -> list[Value]:
                 shift = self._shift(self._tap_offsets(tap))
                 starts = [row.start + shift for row in rows]
-                return code.fold(first, minimum(first + piece, plan.run), 1, sums, partial(step, starts, tap))
+                return add_up(starts, tap, first, minimum(first + piece, plan.run), sums)
 
             sums = finished(code.fold(0, count_of(plan.taps, code), 1, empty, one_tap))
+            start = self._start_of_sums()
             with code.when(first.equals(0)):
                 for index, total in enumerate(sums):
-                    self._sums[index * tile.width] = total
+                    self._sums[start + index * tile.width] = total
             with code.otherwise():
                 for index, total in enumerate(sums):
-                    self._add(index, total)
+                    self._add(start + index * tile.width, total)
 
     def _past_the_padding(
-        self, rows: list[_Row], empty: list[Value], step: Callable[..., list[Value]]
+        self, rows: list[_Row], empty: list[Value], add_up: Callable[..., list[Value]]
     ) -> None:
         """A row whose tap lies in the padding reads the first pixel, and drops those sums."""
         code, plan = self._code, self._plan
@@ -228,13 +237,17 @@ class _Task:
             starts = [select(is_inside, row.start + shift, 0) for row, is_inside in zip(rows, inside)]
             for first in code.range(0, select(is_needed, plan.run, 0), _TERMS_OF_A_PARTIAL_SUM):
                 end = minimum(first + _TERMS_OF_A_PARTIAL_SUM, plan.run)
-                for index, total in enumerate(code.fold(first, end, 1, empty, partial(step, starts, tap))):
+                sums, start = add_up(starts, tap, first, end, empty), self._start_of_sums()
+                for index, total in enumerate(sums):
                     with code.when(inside[index]):
-                        self._add(index, total)
+                        self._add(start + index * self._tile.width, total)
 
-    def _add(self, index: int, total: Value) -> None:
-        width = self._tile.width
-        self._sums[index * width] = self._sums.load(index * width, width) + total
+    def _start_of_sums(self) -> Value:
+        """At a known place, LLVM would keep them in registers, and spill those around each tile."""
+        return self._code.constant(0).opaque()
+
+    def _add(self, place: Value, total: Value) -> None:
+        self._sums[place] = self._sums.load(place, total.lanes) + total
 
     def _tap_offsets(self, tap: Value) -> list[Value]:
         places = reversed(list(coordinates(tap, self._plan.taps)))

@@ -18,7 +18,7 @@ from torch_mlir_fixup.kernels.buffers import Buffer
 from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
 from torch_mlir_fixup.kernels.instructions import as_float
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape, threads
-from torch_mlir_fixup.kernels.tiles import even_tiles
+from torch_mlir_fixup.kernels.tiles import Ahead, even_tiles, prefetching
 from torch_mlir_fixup.kernels.winograd_transforms import factors_of_taps, of_pixels, of_sums, of_weights
 
 # The input is transformed in vectors of so many channels, so it must have as many.
@@ -183,8 +183,7 @@ class _Worker:
         pace = ceil_div(code.constant(width // 4), maximum(ceil_div(count, tile.rows), 1))
         following = (panel * self._plan.channels + end) * 9 * width + plane * (width // 4) * length
 
-        def step(starts: list[Value], ahead: Value, channel: Value, sums: list[Value]) -> list[Value]:
-            self._weights.prefetch(ahead + channel * pace)
+        def step(starts: list[Value], channel: Value, sums: list[Value]) -> list[Value]:
             weights = self._scratch.load(
                 self._own_weights + column * self._weights_plane + channel * width, width
             )
@@ -199,7 +198,8 @@ class _Worker:
             ]
             places = [self._sums + ((first + offset) * 36 + plane) * width for offset in range(height)]
             empty = [code.constant(0, vector(width))] * height
-            sums = code.fold(0, length, 1, empty, partial(step, starts, following + number * pace * length))
+            ahead = Ahead(following + number * pace * length, pace)
+            sums = prefetching(self._weights, [ahead], length, empty, partial(step, starts))
             with code.when(start.equals(0)):
                 for place, total in zip(places, sums):
                     self._scratch[place] = total
