@@ -80,12 +80,13 @@ def _bytes(rows: int, width: int, needs: str, speed: float = 4) -> Tile:
     return Tile(rows, width, "vpdpbusd", "ui8", 4, speed, needs)
 
 
+# Each row takes an integer register for its address, so x86 has room for eight rows.
 _AVX512 = (
-    *(Tile(6, 64), Tile(12, 32, speed=0.95), Tile(12, 16, speed=0.8)),
-    *(_bytes(6, 64, "avx512vnni"), _bytes(12, 32, "avx512vnni", 3.8), _bytes(12, 16, "avx512vnni", 3.2)),
+    *(Tile(6, 64), Tile(8, 32, speed=0.95), Tile(8, 16, speed=0.8)),
+    *(_bytes(6, 64, "avx512vnni"), _bytes(8, 32, "avx512vnni", 3.8), _bytes(8, 16, "avx512vnni", 3.2)),
     *(_pairs(8, 32), _small_bytes(8, 32)),
 )
-_AVX_FLOATS = Tile(6, 16), Tile(12, 8, speed=0.8)
+_AVX_FLOATS = Tile(6, 16), Tile(8, 8, speed=0.8)
 # A product of integers takes a register before it is added, and AVX2 has only sixteen.
 _AVX2 = (*_AVX_FLOATS, _pairs(5, 16), _small_bytes(5, 16), _bytes(6, 16, "avxvnni"))
 _NEON = (
