@@ -271,4 +271,6 @@ class _Reduction:
         if self._kind in ("add", "mul"):
             return a + b if self._kind == "add" else a * b
         is_better = primitives.compare("less", self._term.dtype, *((a, b) if self._kind == "max" else (b, a)))
-        return select(is_better | b.differs(b) if b.is_float else is_better, b, a)
+        best = select(is_better, b, a)
+        # Apart, the two selects become an instruction each, and the next step waits less.
+        return select(b.differs(b), b, best.rounded()) if b.is_float else best

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import ClassVar, Literal
 
 from torch_mlir_fixup.kernels.buffers import Buffer, coordinates, count_of
-from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
+from torch_mlir_fixup.kernels.code import Code, Index, Value, ceil_div, maximum, minimum, vector
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape
+from torch_mlir_fixup.kernels.tiles import keep
 
 _PIXELS_IN_A_TASK = 128
-# Away from the padding, so many neighbours share their weights and their loops.
+# So many neighbours share their weights and their loops.
 _PIXELS_AT_ONCE = 4
 _MOST_UNROLLED_TAPS = 7
 # As in onnxruntime, a maximum starts here and passes over a NaN.
@@ -47,16 +49,16 @@ class ChannelWindows(Windows):
     """[batch, *sizes, channels] to [batch, *counts, channels].
 
     A Conv has weights of [*taps, group, channels], and mixes each `group` of neighbouring channels, of which
-    a register holds several. Unless it `has_few_channels`, they fill at least one vector.
+    a register holds several. The channels fill at least `registers`, which are none, one or two.
     """
 
-    has_few_channels: bool
+    registers: int
     group: int = 1
     takes_an_epilogue: ClassVar[bool] = True
 
     @property
     def width(self) -> int:
-        return self.machine.lanes * (1 if self.has_few_channels else 2)
+        return self.machine.lanes * max(self.registers, 1)
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         source, result = shapes[0], shapes[-1]
@@ -70,78 +72,80 @@ class ChannelWindows(Windows):
         end = minimum(first + _PIXELS_IN_A_TASK, length)
         image, *outer = reversed(list(coordinates(line, [line, *plan.counts[:-1]])))
         spans = [self.span(axis, place, plan.sizes[axis]) for axis, place in enumerate(outer)]
-        reach = (_PIXELS_AT_ONCE - 1) * self.strides[last] + (self.taps[last] - 1) * self.dilations[last]
         kept = Buffer.on_the_stack(code, _PIXELS_AT_ONCE * width)
-
-        def some_pixels(state: list[Value]) -> list[Value]:
-            [pixel] = state
-            span = self.span(last, pixel, plan.sizes[last])
-            is_inside = (
-                (span[0] >= 0) & (span[0] + reach < plan.sizes[last]) & (pixel + _PIXELS_AT_ONCE <= end)
-            )
-            pixels = select(is_inside, _PIXELS_AT_ONCE, 1)
+        for pixel in code.range(first, end, _PIXELS_AT_ONCE):
+            origin = pixel * self.strides[last] - self.befores[last]
             for start in code.range(0, plan.channels, width):
                 # The last vector overlaps the one before it.
-                channel = start if self.has_few_channels else minimum(start, plan.channels - width)
-                count = plan.channels - channel if self.has_few_channels else None
-                window = _Window(self, plan, buffers, channel, count, kept)
-                with code.when(is_inside):
-                    window.combine(image, [*spans, (span[0], 0, self.taps[last])], _PIXELS_AT_ONCE)
-                with code.otherwise():
-                    window.combine(image, [*spans, span], 1)
-                for offset in code.range(0, pixels):
+                channel = minimum(start, plan.channels - width) if self.registers else start
+                count = None if self.registers else plan.channels - channel
+                window = _Window(self, plan, buffers, channel, count, origin)
+                keep(kept, window.combined(image, spans))
+                for offset in code.range(0, minimum(end - pixel, _PIXELS_AT_ONCE)):
                     total = kept.load(offset * width, width)
                     buffers[-1].put(line * length + pixel + offset, channel, plan.channels, total, count)
-            return [pixel + pixels]
-
-        code.repeat([first], lambda state: state[0] < end, some_pixels)
 
 
 @dataclass(frozen=True)
 class _Window:
-    """One vector of channels."""
+    """One vector of channels, for neighbouring pixels. The first one's window begins at column `origin`."""
 
     kernel: ChannelWindows
     plan: Plan
     buffers: list[Buffer]
     channel: Value
     count: Value | None
-    kept: Buffer
+    origin: Value
 
-    def combine(self, image: Value, spans: list[Span], pixels: int) -> None:
+    def combined(self, image: Value, spans: list[Span]) -> list[Value]:
+        """`spans` are those of all axes but the last."""
         kernel, code = self.kernel, image.code
 
-        def over_taps(axis: int, pixel: Value, tap: Value, totals: list[Value]) -> list[Value]:
+        def over_taps(axis: int, line: Value, tap: Value, totals: list[Value]) -> list[Value]:
             if axis == len(spans):
-                return self._with_tap(pixel, tap, totals)
+                return self._with_a_line(line, tap * kernel.taps[-1], totals)
             origin, first, end = spans[axis]
 
             def one_tap(index: Value, so_far: list[Value]) -> list[Value]:
-                place = pixel * self.plan.sizes[axis] + origin + index * kernel.dilations[axis]
+                place = line * self.plan.sizes[axis] + origin + index * kernel.dilations[axis]
                 return over_taps(axis + 1, place, tap * kernel.taps[axis] + index, so_far)
 
-            if not isinstance(end, int) or end > _MOST_UNROLLED_TAPS:
-                return code.fold(first, end, 1, totals, one_tap)
-            for index in range(end):
-                totals = one_tap(code.constant(index), totals)
-            return totals
+            return code.fold(first, end, 1, totals, one_tap)
 
         start = code.constant(kernel.neutral, vector(kernel.width))
-        for index, total in enumerate(over_taps(0, image, code.constant(0), [start] * pixels)):
-            self.kept[index * kernel.width] = total
+        return over_taps(0, image, code.constant(0), [start] * _PIXELS_AT_ONCE)
 
-    def _with_tap(self, pixel: Value, tap: Value, totals: list[Value]) -> list[Value]:
-        def load(buffer: Buffer, row: Value) -> Value:
-            return buffer.load_some(row * self.plan.channels + self.channel, self.kernel.width, self.count)
+    def _with_a_line(self, line: Value, first_tap: Value, totals: list[Value]) -> list[Value]:
+        kernel, code = self.kernel, line.code
+        taps, stride, dilation = kernel.taps[-1], kernel.strides[-1], kernel.dilations[-1]
+        # Neighbours share most of their items.
+        item_at = cache(partial(self._item, line))
 
-        items = [
-            load(self.buffers[0], pixel + index * self.kernel.strides[-1]) for index in range(len(totals))
-        ]
+        def one_tap(tap: Index, so_far: list[Value]) -> list[Value]:
+            items = [item_at(tap * dilation + pixel * stride) for pixel in range(_PIXELS_AT_ONCE)]
+            return self._with_items(items, first_tap + tap, so_far)
+
+        if taps > _MOST_UNROLLED_TAPS:
+            return code.fold(0, taps, 1, totals, one_tap)
+        for tap in range(taps):
+            totals = one_tap(tap, totals)
+        return totals
+
+    def _item(self, line: Value, offset: Index) -> Value:
+        column, size = self.origin + offset, self.plan.sizes[-1]
+        neutral = line.code.constant(self.kernel.neutral, vector(self.kernel.width))
+        load = partial(self._load, self.buffers[0], line * size + column)
+        return line.code.either(column.is_below(size), neutral.type, load, lambda: neutral)
+
+    def _load(self, buffer: Buffer, row: Value) -> Value:
+        return buffer.load_some(row * self.plan.channels + self.channel, self.kernel.width, self.count)
+
+    def _with_items(self, items: list[Value], tap: Value, totals: list[Value]) -> list[Value]:
         if self.kernel.kind != "conv":
             return list(map(self.kernel.combined, totals, items))
         group = self.kernel.group
         for member in range(group):
-            weights = load(self.buffers[1], tap * group + member)
+            weights = self._load(self.buffers[1], tap * group + member)
             picks = [lane - lane % group + member for lane in range(self.kernel.width)]
             totals = [total.plus_product(item.lanes_at(picks), weights) for total, item in zip(totals, items)]
         return totals

@@ -63,9 +63,9 @@ def by_channel(kind: Any, x: Tensor, windows: Sequence[Window], *operands: Tenso
     if len(befores) < len(windows):
         require(kind != "max", "its padding depends on its sizes")
         pixels, befores = _padded(pixels, windows), (0,) * len(windows)
-    has_few_channels = (x.static_size(1) or 0) < 2 * machine().lanes
+    registers = min((x.static_size(1) or 0) // machine().lanes, 2)
     group = (operands[0].static_size(-2) or 1) if operands else 1
-    kernel = ChannelWindows(machine(), kind, *geometry(windows), befores, has_few_channels, group)
+    kernel = ChannelWindows(machine(), kind, *geometry(windows), befores, registers, group)
     sizes = [x.size(0), *(window.count for window in windows), x.size(1)]
     return channels_first(launch(kernel, [pixels, *operands], sizes))
 
