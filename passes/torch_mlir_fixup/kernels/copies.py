@@ -23,7 +23,7 @@ from torch_mlir_fixup.kernels.code import (
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape
 
 _ELEMENTS_IN_A_TASK = 2**14
-SQUARE = 8
+_ROWS_IN_A_BAND = 64
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,13 @@ class Mover(Kernel):
 
 @dataclass(frozen=True)
 class Transpose(Mover):
-    """A Transpose that moves the last axis. `groups` are runs of the source's axes, in the result's order."""
+    """A Transpose that moves the last axis. `groups` are runs of the source's axes, in the result's order.
+
+    It turns squares with this `side` in registers. The last one overlaps the one before it.
+    """
 
     groups: tuple[tuple[int, ...], ...]
+    side: int
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         source = shapes[0]
@@ -73,7 +77,7 @@ class Transpose(Mover):
         others = [index for index in range(len(sizes) - 1) if index != across]
         batch = [sizes[index] for index in others]
         return Plan(
-            tasks=count_of(batch, code) * ceil_div(sizes[-1], 8 * SQUARE),
+            tasks=count_of(batch, code) * ceil_div(sizes[-1], _ROWS_IN_A_BAND),
             rows=sizes[-1],
             columns=sizes[across],
             row_step=steps[-1],
@@ -84,27 +88,26 @@ class Transpose(Mover):
         )
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
-        (source, result), band = buffers, 8 * SQUARE
+        (source, result), band, side = buffers, _ROWS_IN_A_BAND, self.side
         bands = ceil_div(plan.rows, band)
         matrix, first = task // bands, task % bands * band
         start, place = (
             offset_of(matrix, [matrix, *plan.batch], steps) for steps in (plan.steps, plan.result_steps)
         )
         end = minimum(first + band, plan.rows)
-        for column in code.range(0, plan.columns, SQUARE):
-            for row in code.range(first, end, SQUARE):
-                corner, target = start + row * plan.row_step + column, place + column * plan.column_step + row
-                height, width = minimum(end - row, SQUARE), minimum(plan.columns - column, SQUARE)
-                with code.when(minimum(height, width).equals(SQUARE)):
-                    square = [source.load(corner + plan.row_step * index, SQUARE) for index in range(SQUARE)]
+        with code.when(minimum(plan.rows, plan.columns) >= side):
+            for left in code.range(0, plan.columns, side):
+                for top in code.range(first, end, side):
+                    row, column = minimum(top, plan.rows - side), minimum(left, plan.columns - side)
+                    corner = start + row * plan.row_step + column
+                    square = [source.load(corner + plan.row_step * index, side) for index in range(side)]
                     for index, turned in enumerate(tiles.transposed(square)):
-                        result[target + plan.column_step * index] = turned
-                with code.otherwise():
-                    for across in code.range(0, width):
-                        for down in code.range(0, height):
-                            result[target + across * plan.column_step + down] = source[
-                                corner + down * plan.row_step + across
-                            ]
+                        result[place + (column + index) * plan.column_step + row] = turned
+        with code.otherwise():
+            for row in code.range(first, end):
+                for column in code.range(0, plan.columns):
+                    item = source[start + row * plan.row_step + column]
+                    result[place + column * plan.column_step + row] = item
 
 
 @dataclass(frozen=True)

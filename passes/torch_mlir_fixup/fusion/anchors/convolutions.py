@@ -24,7 +24,7 @@ _BECAUSE = "IREE's own Conv is several times slower"
 _FEWEST_CHANNELS_OF_A_TAP = 32
 _FEWEST_WINOGRAD_FILTERS = 8
 # A product would leave most lanes of its vectors empty.
-_NARROW_GROUPS = (1, 2, 4)
+_NARROW_GROUPS = (1, 2, 4, 8)
 _MOST_COPIES = 4
 # A wider one leaves most of each patch outside a usual image.
 _WIDEST_WINOGRAD_DILATION = 4
@@ -36,7 +36,7 @@ def conv_by_taps(
 ) -> Tensor:
     require_floats(x, weights)
     filters, mixed, *_ = weights.value.tensor.static_shape or (0, 0)
-    is_narrow = mixed in _NARROW_GROUPS and mixed <= machine().lanes
+    is_narrow = mixed in _NARROW_GROUPS and mixed <= max(machine().lanes // 2, 4)
     require(group > 1 and is_narrow, "it mixes channels")
     require_fitting_channels(x, weights, group)
     copies = filters // (group * mixed)

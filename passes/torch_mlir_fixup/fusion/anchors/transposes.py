@@ -10,10 +10,11 @@ from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.decompositions import decomposes, require
 from torch_mlir_fixup.facts.dtypes import TO_NUMPY
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_elements
-from torch_mlir_fixup.kernels.copies import SQUARE, Transpose
+from torch_mlir_fixup.kernels.copies import Transpose
 
 # The analysis follows the contents of some small tensors.
 _MOST_FUSED_ELEMENTS = 1024
+_LEAST_SIDE = 8
 
 
 @decomposes("Transpose", because="a formula would read its operand element by element", name="copy-kernels")
@@ -28,9 +29,12 @@ def transposition(x: Tensor, *, perm: Sequence[int] = ()) -> Tensor:
     moving = [axis for axis in order if x.dims[axis] != 1]
     require(moving and moving[-1] != max(moving), "its rows stay whole")
     require(order[-1] != x.rank - 1, "its last axis has one element")
-    require((x.static_size(-1) or SQUARE) >= SQUARE, "its rows are short")
+    require((x.static_size(-1) or _LEAST_SIDE) >= _LEAST_SIDE, "its rows are short")
     groups: list[tuple[int, ...]] = []
     for axis in order:
         goes_on = groups and groups[-1][-1] == axis - 1
         groups.append((*groups.pop(), axis) if goes_on else (axis,))
-    return launch(Transpose(machine(), tuple(groups)), [x], [x.size(axis) for axis in order], x.dtype)
+    side = max(machine().lanes, _LEAST_SIDE)
+    is_narrow = any((x.static_size(axis) or side) < side for axis in (-1, order[-1]))
+    kernel = Transpose(machine(), tuple(groups), _LEAST_SIDE if is_narrow else side)
+    return launch(kernel, [x], [x.size(axis) for axis in order], x.dtype)
