@@ -110,6 +110,16 @@ def test_a_cast_to_float16_rounds_only_where_onnxruntime_does(run):
         np.testing.assert_allclose(got, want, rtol=1e-6)
 
 
+@ROUTES
+def test_views_of_a_float16_result_keep_its_rounding(run):
+    model = parse("""main (float16[2,N] x, int64[2,N] n) => (y, shown, whole) <int64[2] s = {-1, 2}> {
+        p = Mul(x, x) r = Reshape(p, s) t = Transpose(r) d = Sub(t, x) shown = Cast <to = 1> (r)
+        i = Cast <to = 10> (n) y = Add(d, i) whole = Cast <to = 6> (n)}""")
+    feeds = [{"x": np.float16([[1.001, 300], [1.001, 1.003]]), "n": np.array([[0, 1], [0, 2**24 + 1]])}]
+    for got, want in zip(run(model, feeds)[0], run_ort(model, feeds)[0], strict=True):
+        np.testing.assert_array_equal(got, want)
+
+
 @pytest.mark.parametrize(("type", "dtype"), [("float", np.float32), ("float16", np.float16)])
 def test_a_query_that_sees_no_key_gives_zeros(type, dtype):
     model = parse(

@@ -147,6 +147,16 @@ CONVS = [
         runs=IMAGES,
     ),
     Fast(
+        "conv-by-taps",
+        graph(
+            "float[N,24,H,W] x, float[24,8,3,3] A, float[24,1,5,5] B, float[N,12,W] v, float[12,1,9] C",
+            """y0 = Conv <group = 3, pads = [1, 1, 1, 1]> (x, A)
+            y1 = Conv <group = 24, pads = [2, 2, 2, 2]> (x, B)
+            y2 = Conv <group = 12, pads = [9, 5], strides = [2], dilations = [2]> (v, C)""",
+        ),
+        runs=IMAGES,
+    ),
+    Fast(
         "conv-by-taps", one("Conv <group = 2>", "float[N,6,T] x, float[6,3,3] K"), declines="mixes channels"
     ),
     Fast(

@@ -42,6 +42,7 @@ _MOVES = {
         "Where",
     ]
 }
+_VIEWS = ("onnx.Reshape", "onnx.Transpose")
 # These read no value, or take their result's type from an attribute, or read the bits.
 _LEFT_ALONE = ("Shape", "Size", "Cast", "BitCast", "EyeLike", "Random", "Bernoulli", "Sequence", "Optional")
 
@@ -83,6 +84,8 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
     stored = {*block.outputs, *(value for node in block.nodes if _stores(node) for value in node.reads())}
     computed: dict[Value, Value] = {}
     widened: dict[Value, Value] = {}
+    # Rounded results after a move. Their views are widened too, so that a kernel can read through those.
+    moved: set[Value] = set()
     sources = _sources_of_casts(block)
     nodes: list[Node] = []
     for node in block.nodes:
@@ -92,11 +95,14 @@ def _widen(block: Block, opset: int, narrowed: dict[Value, Value]) -> bool:
         is_between = (
             node.kind in _MOVES
             and halves
-            and computed.keys() >= set(halves)
+            and (computed.keys() >= set(halves) or (node.kind in _VIEWS and node.operand(0) in moved))
             and stored.isdisjoint(node.results)
         )
-        if node.kind == "onnx.Cast" and node.operand(0) in computed and not _is_half(node.results[0]):
-            node.operands[0] = computed[node.operand(0)]
+        if node.kind in _MOVES and not (computed.keys().isdisjoint(halves) and moved.isdisjoint(halves)):
+            moved.update(node.results)
+        if node.kind == "onnx.Cast" and halves and not _is_half(node.results[0]):
+            half = node.operand(0)
+            node.operands[0] = computed.get(half) or widened.get(half, half)
         if not (_computes(node) or is_between):
             nodes.append(node)
             continue
