@@ -86,7 +86,7 @@ def hang_up(child, program):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux to list the children")
-@pytest.mark.parametrize("program", ["model.vmfb", "serve()"])
+@pytest.mark.parametrize("program", ["model.vmfb", "torch_mlir_fixup.processes"])
 def test_a_hang_up_leaves_no_child_and_no_folder(program, save, tmp_path):
     with start(save(NEGATE), "--check", "-o", tmp_path / "m.vmfb", temporary=tmp_path / "t") as child:
         children = hang_up(child, program)
