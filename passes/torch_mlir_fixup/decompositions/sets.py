@@ -91,6 +91,6 @@ FOR_SPEED = (WEIGHT_LAYOUT, SPEED, LAST_FOR_SPEED)
 
 # These only avoid a weakness of torch-mlir or IREE, which never see an op that becomes part of a formula.
 _NEEDLESS = """cast-of-an-input concat-of-static-length cumulative cumulative-rows
-    dynamic-broadcast gather-from-view gather-nd general-pad generated-operand integer-cast long-sums
-    negated-slice reduction reflect-pad subnormal-exp unsigned vector-division"""
+    dynamic-broadcast expanded-operand gather-from-view gather-nd general-pad generated-operand integer-cast
+    long-sums negated-slice reduction reflect-pad subnormal-exp unsigned vector-division"""
 NEEDLESS_IN_A_FORMULA = frozenset(_NEEDLESS.split())

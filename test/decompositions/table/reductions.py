@@ -9,6 +9,9 @@ def reduce(name, type, axes, attrs="keepdims = 0"):
 COUNT = """(float[N] x) => (y) {
     n = Shape(x) flags = ConstantOfShape <value = bool[1] {0}> (n) others = Not(flags)
     ones = Cast <to = 7> (others) y = ReduceSum <keepdims = 0> (ones) }"""
+REPEATED = """(int64[N,1] x) => (y) <int64[2] s = {1, 32}, int64 two = {2}> {
+    wide = Expand(x, s) small = Less(wide, two) ones = Cast <to = 7> (small)
+    y = ReduceSum <keepdims = 0> (ones) }"""
 AXES = [{"axes": [0, -1]}, {"axes": [1, 0], "N": 1}, {"axes": [2, 1], "N": 4}]
 NORM = "float[N,3,H,W] x, float[3] SCALE, float[3] B"
 
@@ -28,6 +31,8 @@ ROWS = [
     Row("reduction", reduce("Sum", "float[N,2]", [1]), declines="plain form"),
     Row("generated-operand", COUNT, "rejected"),
     Row("generated-operand", reduce("Sum", "float[N,2]", [1]), declines="reads data"),
+    Row("expanded-operand", REPEATED, "rejected"),
+    Row("expanded-operand", one("ReduceSum", "int64[N,2] x"), declines="whole tensor"),
     Row("last-extreme", one("ArgMax <axis = 1, select_last_index = 1>", "int32[N,M] x"), "wrong"),
     Row("last-extreme", one("ArgMin <axis = 1>", "float[N,M] x"), declines="first index"),
     Row(

@@ -10,6 +10,9 @@ from torch_mlir_fixup.build.tracing import current, op_name
 from torch_mlir_fixup.build.views import stored
 from torch_mlir_fixup.decompositions import decomposes, op, require
 
+_EXPANDING = ("onnx.Expand", "torch.aten.broadcast_to")
+_MOST_STEPS = 8
+
 
 @decomposes(
     "ReduceSum", "ReduceMax", "ReduceMin", because="IREE puts an operand that reads no tensor on the stack"
@@ -21,6 +24,32 @@ def generated_operand(x: Tensor, *rest: Tensor | None, **attrs: Any) -> Tensor:
     source = x.value.producer
     require(not (source and source.kind == "onnx.Slice"), "its operand has a buffer")
     return emit(op_name(), stored(x), *rest, **attrs)[0]
+
+
+@decomposes(
+    "ReduceSum",
+    "ReduceMax",
+    "ReduceMin",
+    because="IREE puts an operand that only repeats a tensor on the stack",
+)
+def expanded_operand(x: Tensor, *rest: Tensor | None, **attrs: Any) -> Tensor:
+    """Once it is fused with the reduction, no other tensor would tell the size of the repeated axis."""
+    result = Tensor(current().node.results[0])
+    require(x.rank > 1 and all(dim == 1 for dim in result.dims), "it keeps an axis")
+    require(_is_expanded(x, _MOST_STEPS), "its operand reads a whole tensor")
+    return emit(op_name(), stored(x), *rest, **attrs)[0]
+
+
+def _is_expanded(x: Tensor, steps: int) -> bool:
+    """Whether all tensors that it is computed from, element by element, come from an Expand."""
+    node = x.value.producer
+    if not (node and steps):
+        return False
+    if node.kind in _EXPANDING:
+        return True
+    operands = [Tensor(value) for value in node.reads() if node.is_onnx]
+    wide = [operand for operand in operands if any(dim != 1 for dim in operand.dims)]
+    return bool(wide) and all(each.dims == x.dims and _is_expanded(each, steps - 1) for each in wide)
 
 
 @decomposes("ScatterElements", because="IREE lets two scatters share a buffer, or puts one on the stack")
