@@ -31,3 +31,18 @@ func.func @size_from_data(%x: !torch.vtensor<[?],f32>, %z: !torch.vtensor<[1,?],
   %1 = torch.operator "onnx.Add"(%0, %z) : (!torch.vtensor<[1,?],si64>, !torch.vtensor<[1,?],si64>) -> !torch.vtensor<[1,?],si64>
   return %1 : !torch.vtensor<[1,?],si64>
 }
+
+// -----
+
+// A fill is no constant that both versions could share, since each computes its shape.
+// CHECK-LABEL: func.func @fill
+// CHECK-NOT: onnx.ConstantOfShape
+// CHECK: torch.prim.If
+// CHECK: onnx.ConstantOfShape
+func.func @fill(%x: !torch.vtensor<[?],f32>, %z: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes {torch.onnx_meta.opset_version = 17 : si64} {
+  %0 = torch.operator "onnx.Add"(%x, %z) : (!torch.vtensor<[?],f32>, !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32>
+  %1 = torch.operator "onnx.Shape"(%0) : (!torch.vtensor<[?],f32>) -> !torch.vtensor<[1],si64>
+  %2 = torch.operator "onnx.ConstantOfShape"(%1) : (!torch.vtensor<[1],si64>) -> !torch.vtensor<[?],f32>
+  %3 = torch.operator "onnx.Max"(%0, %2) : (!torch.vtensor<[?],f32>, !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32>
+  return %3 : !torch.vtensor<[?],f32>
+}

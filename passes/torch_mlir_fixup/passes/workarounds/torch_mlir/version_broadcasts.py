@@ -106,7 +106,7 @@ def _split_off_shared(nodes: list[Node]) -> tuple[list[Node], list[Node]]:
         )
         may_fail = node.op in ("torch.aten.floordiv.int", "torch.aten.remainder.int")
         is_shared = is_scalar and not reads_data and not may_fail and made_inside.isdisjoint(node.reads())
-        if is_shared or node.kind.startswith(_CONSTANTS):
+        if is_shared or (node.kind.startswith(_CONSTANTS) and not node.operands):
             shared.append(node)
         else:
             inside.append(node)
