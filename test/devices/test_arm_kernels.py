@@ -28,9 +28,7 @@ def test_with_sdot(row):
     check(ARM, row)
 
 
-@pytest.mark.parametrize(
-    "row", [row for row in ROWS if row.name == "integer-product"], ids=["MatMul", "Conv"]
-)
+@pytest.mark.parametrize("row", [row for row in ROWS if row.name == "integer-product"])
 def test_with_smmla(row):
     check(ARM_WITH_I8MM, row)
 

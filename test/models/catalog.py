@@ -17,6 +17,7 @@ class Model:
     """`feeds` makes inputs by name from a session's `get_inputs()`. The first `timed` of them are timed.
 
     `error` bounds the root mean square of an output's difference, as a share of the output's.
+    The output at `argmax` holds the places of maxima, a few of which may be tied within rounding.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Model:
     feeds: Callable
     error: float = FLOAT
     timed: tuple[str, ...] = ("",)
+    argmax: int | None = None
 
     @property
     def path(self):
@@ -138,7 +140,7 @@ OTHERS = [
     Model("dinov2_int8", "DINOv2, int8", tensors(_IMAGE, (2, 3, 98, 140)), 3 * QUANTISED),
     Model("wav2vec2", "wav2vec2", tensors((1, 32_000), (2, 4000))),
     Model("faster_rcnn", "Faster R-CNN", photos),
-    Model("keypoint_rcnn", "KeypointRCNN", photos),
+    Model("keypoint_rcnn", "KeypointRCNN", photos, argmax=3),
     Model("keypoint_rcnn_qdq", "KeypointRCNN, QDQ", photos_at_full_size, QUANTISED),
 ]
 MODELS = {model.name: model for model in TIMED + OTHERS}

@@ -40,7 +40,13 @@ def test_equals_onnxruntime_on_one_thread_and_on_two(name, compiled):
     for feed in model.feeds_for(peer):
         want = peer.run(None, feed)
         for session in sessions:
-            assert_close(session.run(None, feed), want, model.error)
+            got = session.run(None, feed)
+            if model.argmax is not None:
+                # Another output holds the maxima themselves, which must still agree.
+                has_moved = ~np.isclose(got[model.argmax], want[model.argmax], model.error)
+                assert has_moved.mean() < 0.01
+                got[model.argmax][has_moved] = want[model.argmax][has_moved]
+            assert_close(got, want, model.error)
 
 
 @pytest.mark.parametrize("model", TIMED, ids=lambda model: model.name)
