@@ -64,6 +64,14 @@ def test_a_nan_in_the_padding_of_a_prompt_reaches_no_real_row():
     assert_same([got[:, :4]], [wanted[:, :4]])
 
 
+def test_an_infinite_weight_reaches_only_the_pixels_of_its_tap():
+    weights = np.ones((2, 1, 3), np.float32)
+    weights[:, :, 0] = np.inf
+    model = with_weights("m (float[N,2,T] x) => (y) {y = ConvTranspose <group = 2> (x, w)}", w=weights)
+    x = np.ones((1, 2, 3), np.float32)
+    np.testing.assert_array_equal(run(model, x=x)[0], [[[np.inf, np.inf, np.inf, 2, 1]] * 2])
+
+
 @pytest.mark.parametrize("outlier", [np.inf, np.nan, 1e30, 1e6, 3e38])
 def test_winograd_keeps_an_outlier_to_the_pixels_that_see_it(outlier):
     model = with_weights(

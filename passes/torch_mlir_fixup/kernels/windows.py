@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import ClassVar, Literal
 
 from torch_mlir_fixup.kernels.buffers import Buffer, coordinates, count_of
-from torch_mlir_fixup.kernels.code import Code, Index, Value, ceil_div, maximum, minimum, vector
+from torch_mlir_fixup.kernels.code import Code, Index, Value, ceil_div, maximum, minimum, select, vector
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape
 from torch_mlir_fixup.kernels.tiles import keep
 
@@ -118,34 +118,47 @@ class _Window:
     def _with_a_line(self, line: Value, first_tap: Value, totals: list[Value]) -> list[Value]:
         kernel, code = self.kernel, line.code
         taps, stride, dilation = kernel.taps[-1], kernel.strides[-1], kernel.dilations[-1]
-        # Neighbours share most of their items.
-        item_at = cache(partial(self._item, line))
 
-        def one_tap(tap: Index, so_far: list[Value]) -> list[Value]:
-            items = [item_at(tap * dilation + pixel * stride) for pixel in range(_PIXELS_AT_ONCE)]
-            return self._with_items(items, first_tap + tap, so_far)
+        def one_tap(tap: Value, so_far: list[Value]) -> list[Value]:
+            weights = self._weights(first_tap + tap)
+            for pixel in range(_PIXELS_AT_ONCE):
+                so_far = self._with_an_item(line, tap * dilation + pixel * stride, {pixel: weights}, so_far)
+            return so_far
 
         if taps > _MOST_UNROLLED_TAPS:
             return code.fold(0, taps, 1, totals, one_tap)
+        # Neighbours share most of their items.
+        readers: defaultdict[int, dict[int, list[Value]]] = defaultdict(dict)
         for tap in range(taps):
-            totals = one_tap(tap, totals)
+            weights = self._weights(first_tap + tap)
+            for pixel in range(_PIXELS_AT_ONCE):
+                readers[tap * dilation + pixel * stride][pixel] = weights
+        for offset in sorted(readers):
+            totals = self._with_an_item(line, offset, readers[offset], totals)
         return totals
 
-    def _item(self, line: Value, offset: Index) -> Value:
-        column, size = self.origin + offset, self.plan.sizes[-1]
-        neutral = line.code.constant(self.kernel.neutral, vector(self.kernel.width))
-        load = partial(self._load, self.buffers[0], line * size + column)
-        return line.code.either(column.is_below(size), neutral.type, load, lambda: neutral)
+    def _with_an_item(
+        self, line: Value, offset: Index, readers: dict[int, list[Value]], totals: list[Value]
+    ) -> list[Value]:
+        """`readers` has the weights of each pixel that sees it. No infinite one may meet the padding."""
+        kernel, column, size = self.kernel, self.origin + offset, self.plan.sizes[-1]
+
+        def add(_: Value, so_far: list[Value]) -> list[Value]:
+            item, following = self._load(self.buffers[0], line * size + column), list(so_far)
+            for pixel, weights in readers.items():
+                if kernel.kind != "conv":
+                    following[pixel] = kernel.combined(following[pixel], item)
+                for member, weight in enumerate(weights):
+                    picks = [lane - lane % kernel.group + member for lane in range(kernel.width)]
+                    following[pixel] = following[pixel].plus_product(item.lanes_at(picks), weight)
+            return following
+
+        return line.code.fold(0, select(column.is_below(size), 1, 0), 1, totals, add)
+
+    def _weights(self, tap: Value) -> list[Value]:
+        """For each member of a group. A pool has none."""
+        members = range(self.kernel.group if self.kernel.kind == "conv" else 0)
+        return [self._load(self.buffers[1], tap * self.kernel.group + member) for member in members]
 
     def _load(self, buffer: Buffer, row: Value) -> Value:
         return buffer.load_some(row * self.plan.channels + self.channel, self.kernel.width, self.count)
-
-    def _with_items(self, items: list[Value], tap: Value, totals: list[Value]) -> list[Value]:
-        if self.kernel.kind != "conv":
-            return list(map(self.kernel.combined, totals, items))
-        group = self.kernel.group
-        for member in range(group):
-            weights = self._load(self.buffers[1], tap * group + member)
-            picks = [lane - lane % group + member for lane in range(self.kernel.width)]
-            totals = [total.plus_product(item.lanes_at(picks), weights) for total, item in zip(totals, items)]
-        return totals

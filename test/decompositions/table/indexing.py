@@ -100,6 +100,7 @@ ROWS = [
     Row("non-zero", TWO_NON_ZEROS, "wrong", runs=[{"N": size} for size in (9, 1, 0)]),
     Row("non-zero", THREE_FULL_MASKS, "wrong", runs=[{"B": 1, "N": size} for size in (9, 15)]),
     Row("non-zero", one("NonZero", "int32[N,2,M] x")),
+    Row("compress", one("Compress <axis = 1>", "float[N,6] x, bool[2,M] keep"), runs=[{"M": 1}, {"M": 4}]),
     Row(
         "compress",
         one("Compress <axis = 1>", "float[N,6] x, bool[M] keep"),

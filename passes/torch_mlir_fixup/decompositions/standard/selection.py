@@ -32,7 +32,7 @@ def non_zero(x: Tensor) -> Tensor:
 @decomposes("Compress", because="torch-mlir lowers it to invalid IR")
 def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
     x = x.flatten() if axis is None else x
-    return x.take(_positions(condition[: x.size(axis or 0)]), axis or 0)
+    return x.take(_positions(condition.flatten()[: x.size(axis or 0)]), axis or 0)
 
 
 @decomposes("Unique", because="torch-mlir cannot lower it")
