@@ -79,6 +79,8 @@ def session(model):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
+    # Its planner takes some broadcast shapes for equal, and then fails a valid run.
+    options.enable_mem_reuse = False
     return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
 
 
