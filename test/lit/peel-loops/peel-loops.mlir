@@ -33,3 +33,21 @@ func.func @never_settles(%n: !torch.vtensor<[],si64>, %x: !torch.vtensor<[],f32>
   }
   return %0 : !torch.vtensor<*,f32>
 }
+
+// -----
+
+// CHECK-LABEL: func.func @never_repeats
+// CHECK: onnx.If
+// CHECK-NEXT: torch.operator_terminator %arg1
+// CHECK: "onnx.Neg"(%arg1)
+// CHECK-NOT: onnx.Loop
+func.func @never_repeats(%n: !torch.vtensor<[],si64>, %x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes {torch.onnx_meta.opset_version = 21 : si64} {
+  %none = torch.constant.none
+  %no = torch.operator "onnx.Constant"() {torch.onnx.value = dense<false> : tensor<i1>} : () -> !torch.vtensor<[],i1>
+  %0 = torch.operator "onnx.Loop"(%n, %none, %x) : (!torch.vtensor<[],si64>, !torch.none, !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> {
+  ^bb0(%i: !torch.vtensor<[],si64>, %c: !torch.vtensor<[],i1>, %v: !torch.vtensor<[?],f32>):
+    %1 = torch.operator "onnx.Neg"(%v) : (!torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32>
+    torch.operator_terminator %no, %1 : !torch.vtensor<[],i1>, !torch.vtensor<[?],f32>
+  }
+  return %0 : !torch.vtensor<[?],f32>
+}

@@ -49,7 +49,7 @@ _TABLE = [
     Stage("repair", "expand-sequence-map", "Write a SequenceMap as a Loop"),
     Stage("repair", "prune-branches", "Replace an If by the one branch that can succeed", _STRICT, True),
     Stage("repair", "evaluate-loops", "Fold or unroll loops of a known trip count", _STRICT),
-    Stage("repair", "peel-loops", "Peel the first iteration of a loop that changes a rank"),
+    Stage("repair", "peel-loops", "Peel the first iteration of a loop that changes a rank, or never repeats"),
     Stage("repair", "legalize-ops", "Rewrite forms that only onnxruntime takes", (), True, has_flag=False),
     Stage("repair", "fold-constants", "Fold small constants and no-ops", (), True, ("legalize-ops",)),
     Stage("repair", "expand-squeeze", "Write a Squeeze without axes as Ifs on its dimensions"),

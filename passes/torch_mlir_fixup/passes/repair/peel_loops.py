@@ -2,7 +2,8 @@
 
 %y = Loop(%n, %zero) { %sum + %row }   =>   %y = If(%n > 0) { Loop(%n - 1, %zero + %row) } else { %zero }
 
-That If has two ranks, so the proofs and sinking apply to it.
+That If has two ranks, so the proofs and sinking apply to it. Of a Loop that never repeats, only that
+iteration is left: IREE crashes on a while loop whose condition is constant.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.facts.values import Fact, Tensor
+from torch_mlir_fixup.facts.values import Fact, Tensor, single_integer
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.edits import clone_nodes, inline_copy, substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
@@ -18,33 +19,47 @@ from torch_mlir_fixup.passes.framework.unit import Declined, Unit
 
 
 def run(unit: Unit) -> bool:
-    if not unit.function.contains("onnx.Loop") or not unit.findings.settling:
+    if not unit.function.contains("onnx.Loop"):
         return False
     settling = unit.findings.settling
 
     def peel(node: Node, build: Builder) -> list[Value] | Declined:
-        if node not in settling:
-            return Declined("its ranks never change, or never settle")
         loop = LoopView(node)
+        ends_at_once = _never_repeats(loop)
+        if node not in settling and not ends_at_once:
+            return Declined("its ranks never change, or never settle")
         with_trips, without = Block(), Block()
-        with_trips.outputs = _peeled(loop, build.within(with_trips.nodes))
-        empties = [_no_rows(build.within(without.nodes), row) for row in settling[node]]
+        inside = build.within(with_trips.nodes)
+        with_trips.outputs = _first_trip(loop, inside)[1:] if ends_at_once else _peeled(loop, inside)
+        empties = [_no_rows(build.within(without.nodes), row) for row in settling.get(node, ())]
         without.outputs = loop.initial + empties
         results = [Value(name=result.name) for result in node.results]
         build.add("onnx.If", [build.starts(loop)], results).blocks = [without, with_trips]
-        unit.record(node, "peeled", "a carried value has another rank before its first iteration")
+        reason = "a carried value has another rank before its first iteration"
+        unit.record(node, "peeled", "it never repeats" if ends_at_once else reason)
         return results
 
     return unit.rewrite(peel, "onnx.Loop")
 
 
-def _peeled(loop: LoopView, build: Builder) -> list[Value]:
-    """The results of a loop that makes at least one trip."""
+def _never_repeats(loop: LoopView) -> bool:
+    """One with scan outputs stays a loop, which counts their rows and so compiles."""
+    assert loop.next_condition
+    return single_integer(loop.next_condition.fact) == 0 and len(loop.node.results) == loop.count
+
+
+def _first_trip(loop: LoopView, build: Builder) -> list[Value]:
+    """What the body yields in it."""
     assert loop.trip_arg
     assert loop.condition_arg
-    first_trip = build.array(np.zeros(loop.trip_arg.tensor.static_shape or (), np.int64))
+    number = build.array(np.zeros(loop.trip_arg.tensor.static_shape or (), np.int64))
     going = build.array(np.full(loop.condition_arg.tensor.static_shape or (), True))
-    goes_on, *yields = inline_copy(loop.body, [first_trip, going, *loop.initial], build.nodes, serial=1)
+    return inline_copy(loop.body, [number, going, *loop.initial], build.nodes, serial=1)
+
+
+def _peeled(loop: LoopView, build: Builder) -> list[Value]:
+    """The results of a loop that makes at least one trip."""
+    goes_on, *yields = _first_trip(loop, build)
     [rest] = clone_nodes([loop.node], {})
     rest.operands = [loop.limit and build.onnx("Sub", loop.limit, 1), goes_on, *yields[: loop.count]]
     _count_from_one(rest.blocks[0], build)
