@@ -121,6 +121,9 @@ def optimum(folder):
     model = ORTModelForSpeechSeq2Seq.from_pretrained(
         local, subfolder="onnx", use_merged=True, use_io_binding=True
     )
+    # It cannot size buffers for the attention maps of this export, so it must not bind them.
+    names = model.decoder.output_names
+    model.decoder.output_names = {name: names[name] for name in names if "attentions" not in name}
     return model.generate(features.input_features, language="en", max_new_tokens=20).tolist()
 
 
