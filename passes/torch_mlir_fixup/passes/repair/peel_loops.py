@@ -22,30 +22,35 @@ def run(unit: Unit) -> bool:
     if not unit.function.contains("onnx.Loop"):
         return False
     settling = unit.findings.settling
+    single = set(filter(_never_repeats, unit.function.body.walk()))
+    if not settling and not single:
+        return False
 
     def peel(node: Node, build: Builder) -> list[Value] | Declined:
-        loop = LoopView(node)
-        ends_at_once = _never_repeats(loop)
-        if node not in settling and not ends_at_once:
+        if node not in settling and node not in single:
             return Declined("its ranks never change, or never settle")
+        loop = LoopView(node)
         with_trips, without = Block(), Block()
         inside = build.within(with_trips.nodes)
-        with_trips.outputs = _first_trip(loop, inside)[1:] if ends_at_once else _peeled(loop, inside)
+        with_trips.outputs = _first_trip(loop, inside)[1:] if node in single else _peeled(loop, inside)
         empties = [_no_rows(build.within(without.nodes), row) for row in settling.get(node, ())]
         without.outputs = loop.initial + empties
         results = [Value(name=result.name) for result in node.results]
         build.add("onnx.If", [build.starts(loop)], results).blocks = [without, with_trips]
         reason = "a carried value has another rank before its first iteration"
-        unit.record(node, "peeled", "it never repeats" if ends_at_once else reason)
+        unit.record(node, "peeled", "it never repeats" if node in single else reason)
         return results
 
     return unit.rewrite(peel, "onnx.Loop")
 
 
-def _never_repeats(loop: LoopView) -> bool:
+def _never_repeats(node: Node) -> bool:
     """One with scan outputs stays a loop, which counts their rows and so compiles."""
+    if node.kind != "onnx.Loop":
+        return False
+    loop = LoopView(node)
     assert loop.next_condition
-    return single_integer(loop.next_condition.fact) == 0 and len(loop.node.results) == loop.count
+    return single_integer(loop.next_condition.fact) == 0 and len(node.results) == loop.count
 
 
 def _first_trip(loop: LoopView, build: Builder) -> list[Value]:
