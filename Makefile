@@ -48,6 +48,7 @@ lint: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[dev]"
+	$(BIN)/python -P test/support/downloads.py
 	touch $@
 
 .venv-frameworks/installed: pyproject.toml

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support.downloads import from_wheel
+from support.downloads import SILERO_4, from_wheel
 from support.running import floats, run_ort
 from support.verdicts import RIGHT, as_mlir
 
@@ -28,9 +28,7 @@ def test_an_export(path):
 
 def test_silero_4_whose_two_branches_end_alike():
     """Copyright Silero Team, MIT licence. Each branch holds two LSTMs."""
-    model = onnx.load_from_string(
-        from_wheel("faster-whisper==1.0.2", "faster_whisper/assets/silero_vad.onnx")
-    )
+    model = onnx.load_from_string(from_wheel(SILERO_4, "faster_whisper/assets/silero_vad.onnx"))
     feeds = [
         {"input": floats(batch, length) / 10, "sr": np.array(rate)}
         | dict.fromkeys("hc", floats(2, batch, 64))

@@ -1,4 +1,4 @@
-"""A real model. These tests download it."""
+"""A real model, which the set-up downloads."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from support.downloads import from_wheel
+from support.downloads import SILERO_6, from_wheel
 from support.running import assert_same, command, floats, lower, run_iree, run_ort, to_mlir
 
 ROOT = Path(__file__).parents[2]
@@ -18,7 +18,7 @@ DEMO = ROOT / "examples/silero_demo.py"
 @pytest.fixture(scope="module")
 def silero(tmp_path_factory):
     path = tmp_path_factory.mktemp("silero") / "silero_vad.onnx"
-    path.write_bytes(from_wheel("silero-vad==6.2.0", "silero_vad/data/silero_vad.onnx"))
+    path.write_bytes(from_wheel(SILERO_6, "silero_vad/data/silero_vad.onnx"))
     return path
 
 
