@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 
@@ -13,6 +14,12 @@ def pytest_configure():
     if "PYTEST_XDIST_WORKER" in os.environ:
         for name in ("MALLOC_PERTURB_", "GLIBC_TUNABLES"):
             os.environ.pop(name, None)
+
+
+def pytest_collection_finish():
+    # The libraries and the collected tests live to the end, so no search for garbage need visit them.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

@@ -37,6 +37,8 @@ _SKIPPED_WORK = (
 _CANNOT_SPLIT = "failed to resolve workgroup count hint"
 # IREE rejects the wheel's TOSA syntax.
 _TOSA_TO_LINALG = ",".join(f"tosa-to-{name}" for name in ("scf", "linalg-named", "linalg", "arith", "tensor"))
+# Each of IREE's threads sets up all passes again, which takes longer than a small module does.
+_FEWEST_BYTES_FOR_THREADS = 2**18
 _LISTING = "listing.mlir"
 # Only the generic form of every op parses again. The listing needs no weights, and
 # the module no path of a temporary file.
@@ -80,6 +82,8 @@ def compile_module(
     if additions.description and _allocates_on_host(flags):
         additions = replace(additions, description=replace(additions.description, rounds_buffers=True))
     _write(_without_tosa(module) if form == "tosa" else module.operation, additions, source)
+    if source.stat().st_size < _FEWEST_BYTES_FOR_THREADS:
+        flags = ["--mlir-disable-threading", *flags]
     try:
         start = _compile(source, compiled, flags)
         is_split_wrongly = dispatches.repeats_a_workload(folder / "dispatches")
