@@ -9,6 +9,8 @@ from torch_mlir_fixup.kernels.code import Value, maximum, minimum, select
 
 # A float has no fraction once this is added, and the sum's low bits are the whole number.
 _NO_FRACTION = 1.5 * 2**23
+# Of the exponent of a float32.
+_BIAS = 127
 # Fitted by least squares at the Chebyshev nodes within ln(2) / 2 of 0, with a relative error below 4e-9.
 _EXP_FACTORS = (1.0, 1.0, 0.499999885, 0.166665179, 0.0416695443, 0.00836898723, 0.00137511503)
 # erf(x) / x as a quotient of polynomials in x^2, fitted in the same way up to where erf rounds to 1.
@@ -30,17 +32,17 @@ def _polynomial(x: Value, factors: Sequence[float]) -> Value:
     return total
 
 
-def _mantissa_and_exponent(x: Value) -> tuple[Value, Value]:
-    """e^x as a polynomial, and the bits of a float whose low ones are the power of 2 that is missing."""
-    shifted = x.like(_NO_FRACTION).plus_product(x, x.like(math.log2(math.e)))
-    whole = shifted - _NO_FRACTION
+def _mantissa_and_exponent(x: Value, bias: int = _BIAS) -> tuple[Value, Value]:
+    """e^x as a polynomial, and bits whose low ones are the power of 2 that is missing, plus `bias`."""
+    shifted = x.like(_NO_FRACTION + bias).plus_product(x, x.like(math.log2(math.e)))
+    whole = shifted - (_NO_FRACTION + bias)
     # The first part of ln 2 is short, so its product is exact.
     rest = x.plus_product(whole, x.like(-0.693359375)).plus_product(whole, x.like(0.693359375 - math.log(2)))
     return _polynomial(rest, _EXP_FACTORS), shifted.convert("bitcast", "i32")
 
 
-def _power_of_two(exponent: Value) -> Value:
-    return ((exponent + 127) << 23).convert("bitcast", "f32")
+def _power_of_two(biased_exponent: Value) -> Value:
+    return (biased_exponent << 23).convert("bitcast", "f32")
 
 
 def exp_up_to_zero(x: Value) -> Value:
@@ -51,8 +53,7 @@ def exp_up_to_zero(x: Value) -> Value:
 
 def exp(x: Value) -> Value:
     """Two factors reach what one power of 2 cannot: subnormal floats, and the last before infinity."""
-    mantissa, bits = _mantissa_and_exponent(minimum(maximum(x, -104.0), 89.0))
-    exponent = (bits << 16) >> 16
+    mantissa, exponent = _mantissa_and_exponent(minimum(maximum(x, -104.0), 89.0), 2 * _BIAS)
     half = exponent >> 1
     return (mantissa * _power_of_two(half) * _power_of_two(exponent - half)).rounded()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from torch_mlir_fixup.kernels.buffers import Buffer
@@ -33,28 +34,52 @@ class PickBoxes(Kernel):
         picks = task * plan.words + 1
         heap = Heap(result, picks + WORDS_OF_A_PICK * plan.most, lambda box: scores[task * plan.count + box])
         kept_sides = [picks + plan.most * (1 + side) for side in range(4)]
+        # The heap holds only the best box of each run of so many, since a cap leaves most boxes unseen.
+        run = 2 * self.machine.lanes
 
-        def enter(box: Value, size: list[Value]) -> list[Value]:
-            heap[size[0]], score = box, scores[task * plan.count + box]
-            competes = score > buffers[3][0] if self.has_threshold else score.equals(score)
-            return [size[0] + select(competes, 1, 0)]
+        def best_after(box: Value, score: Value, start: Value) -> Value:
+            return self._best_of_a_run(buffers, task * plan.count, plan.count, start, box, score)
+
+        def enter(start: Value, size: list[Value]) -> list[Value]:
+            box = best_after(code.constant(-1), code.constant(math.inf, "f32"), start)
+            heap[size[0]] = box
+            return [size[0] + select(box < plan.count, 1, 0)]
 
         def take_the_best(state: list[Value]) -> list[Value]:
             size, taken = state
-            box = heap.take_the_top(size)
+            box = heap[code.constant(0)]
+            following = best_after(box, scores[task * plan.count + box], box - box % run)
+            has_more = following < plan.count
+            left = select(has_more, size, size - 1)
+            heap.replace_the_top(select(has_more, following, heap[size - 1]), left)
             sides = self._sides(boxes, (task // plan.classes * plan.count + box) * 4)
             result[picks + taken] = box.convert("index_cast", "i32")
             for start, side in zip(kept_sides, sides):
                 result[start + taken] = side.convert("bitcast", "i32")
             overlaps = self._overlaps(result, kept_sides, taken, sides, buffers[2][0])
-            return [size - 1, taken + select(overlaps, 0, 1)]
+            return [left, taken + select(overlaps, 0, 1)]
 
-        [size] = code.fold(0, plan.count, 1, [code.constant(0)], enter)
+        [size] = code.fold(0, plan.count, run, [code.constant(0)], enter)
         heap.order(size)
         _, taken = code.repeat(
             [size, code.constant(0)], lambda state: (state[0] > 0) & (state[1] < plan.most), take_the_best
         )
         result[picks - 1] = taken.convert("index_cast", "i32")
+
+    def _best_of_a_run(
+        self, buffers: list[Buffer], first: Value, count: Value, start: Value, last: Value, last_score: Value
+    ) -> Value:
+        """Among the boxes that rank below `last`. It is `count` if none of them competes."""
+        code, run = start.code, 2 * self.machine.lanes
+        scores = buffers[1].load_some(first + start, run, count - start, math.nan)
+        boxes = code.lane_numbers(run).convert("trunci", "i32") + start.convert("index_cast", "i32")
+        is_later = boxes > last.convert("index_cast", "i32")
+        competes = (scores < last_score) | (scores.equals(last_score) & is_later)
+        if self.has_threshold:
+            competes = competes & (scores > buffers[3][0])
+        best = select(competes, scores, -math.inf).folded(maximum)
+        found = select(competes & scores.equals(best), boxes, count.convert("index_cast", "i32"))
+        return found.folded(minimum).convert("index_cast", "index")
 
     def _sides(self, boxes: Buffer, start: Value) -> list[Value]:
         """The least and the greatest coordinate along each of the two axes."""

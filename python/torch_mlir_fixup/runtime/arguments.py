@@ -19,7 +19,7 @@ from torch_mlir_fixup.runtime.feeds import Forms
 # IREE's kernels may load from an argument with instructions that need this alignment.
 _ALIGNMENT = 64
 # Lending costs more than copying so few bytes. A result that shares such a buffer is small, and so is copied.
-MOST_COPIED_BYTES = 2**15
+MOST_COPIED_BYTES = 2**16
 _MEMORY = int(rt.MemoryType.DEVICE_LOCAL | rt.MemoryType.HOST_VISIBLE)
 _USAGE = int(rt.BufferUsage.DEFAULT | rt.BufferUsage.MAPPING)
 

@@ -133,6 +133,8 @@ _BOXES += [
 _BOXES += [
     {"B": 1, "C": 1, "N": 5, "cap": cap, "overlap": 0.0, "s": [[[1, 2, 2, 1, 2]]]} for cap in (0, -1, 4)
 ]
+# Ties within a vector of scores, and between vectors.
+_BOXES += [{"B": 1, "C": 1, "N": 100, "cap": 90, "overlap": 1.0, "s": [[[1, -np.inf, np.inf, 1, 0] * 20]]}]
 
 LOOPS = [
     Fast(
