@@ -76,8 +76,10 @@ class Transpose(Mover):
         across = max(range(len(sizes)), key=lambda index: self.groups[index][-1])
         others = [index for index in range(len(sizes) - 1) if index != across]
         batch = [sizes[index] for index in others]
+        band = select(sizes[across].equals(1), _ELEMENTS_IN_A_TASK, _ROWS_IN_A_BAND)
         return Plan(
-            tasks=count_of(batch, code) * ceil_div(sizes[-1], _ROWS_IN_A_BAND),
+            tasks=count_of(batch, code) * ceil_div(sizes[-1], band),
+            band=band,
             rows=sizes[-1],
             columns=sizes[across],
             row_step=steps[-1],
@@ -88,7 +90,7 @@ class Transpose(Mover):
         )
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
-        (source, result), band, side = buffers, _ROWS_IN_A_BAND, self.side
+        (source, result), band, side = buffers, plan.band, self.side
         bands = ceil_div(plan.rows, band)
         matrix, first = task // bands, task % bands * band
         start, place = (
@@ -104,7 +106,12 @@ class Transpose(Mover):
                     for index, turned in enumerate(tiles.transposed(square)):
                         result[place + (column + index) * plan.column_step + row] = turned
         with code.otherwise():
-            for row in code.range(first, end):
+            # A dynamic size of 1, as in one step of a stream, moves nothing.
+            is_a_column = plan.columns.equals(1) & plan.row_step.equals(1)
+            is_a_copy = is_a_column | (plan.rows.equals(1) & plan.column_step.equals(1))
+            count = select(is_a_copy, (end - first) * plan.columns, 0)
+            self.copy(source, start + first, result, place + first, count)
+            for row in code.range(first, select(is_a_copy, 0, end)):
                 for column in code.range(0, plan.columns):
                     item = source[start + row * plan.row_step + column]
                     result[place + column * plan.column_step + row] = item

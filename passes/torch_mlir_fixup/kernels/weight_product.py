@@ -18,7 +18,7 @@ from torch_mlir_fixup.kernels.tiles import Ahead, even_tiles, prefetching
 _WORDS_OF_ROWS, _WORDS_OF_PANELS = 2**16, 2**13
 _FEWEST_ROWS, _MOST_ROWS = 72, 192
 # A sum of floats starts afresh after so many terms, so that it does not drift.
-_TERMS_OF_A_PARTIAL_SUM = 512
+TERMS_OF_A_PARTIAL_SUM = 512
 # One row waits for memory, which is fastest in several streams. The processor fetches none across pages.
 _REGISTERS_OF_ONE_ROW = 8
 _PREFETCHED_WORDS = 256
@@ -197,7 +197,7 @@ class _Task:
             return instructions.in_rows(tile, sums)[:: len(sums) // count]
 
         empty = [self._zero] * (len(rows) * len(panels))
-        piece = _TERMS_OF_A_PARTIAL_SUM if tile.dtype == "f32" else maximum(plan.run, 1)
+        piece = TERMS_OF_A_PARTIAL_SUM if tile.dtype == "f32" else maximum(plan.run, 1)
         if self._kernel.befores:
             self._past_the_padding(rows, empty, add_up)
             return
@@ -235,8 +235,8 @@ class _Task:
                 inside.append(is_inside)
                 is_needed = is_needed | is_inside
             starts = [select(is_inside, row.start + shift, 0) for row, is_inside in zip(rows, inside)]
-            for first in code.range(0, select(is_needed, plan.run, 0), _TERMS_OF_A_PARTIAL_SUM):
-                end = minimum(first + _TERMS_OF_A_PARTIAL_SUM, plan.run)
+            for first in code.range(0, select(is_needed, plan.run, 0), TERMS_OF_A_PARTIAL_SUM):
+                end = minimum(first + TERMS_OF_A_PARTIAL_SUM, plan.run)
                 sums, start = add_up(starts, tap, first, end, empty), self._start_of_sums()
                 for index, total in enumerate(sums):
                     with code.when(inside[index]):

@@ -82,11 +82,11 @@ CONVS = [
         "conv-by-product",
         graph(
             """float[N,6,H,W] x, float[4,6,3,2] A, float[17,6,2,2] B, float[6,3,3,3] C, float[33,6,1,1] D,
-            float[4,6,9,8] E, float[4] F""",
+            float[9,6,9,8] E, float[4] F, float[9] G""",
             """y0 = Conv <auto_pad = "SAME_LOWER", strides = [2, 2]> (x, A, F)
             y1 = Conv <dilations = [2, 1]> (x, B)
             y2 = Conv <group = 2, pads = [1, 0, 1, 2], strides = [2, 3]> (x, C); y3 = Conv(x, D)
-            y4 = Conv <pads = [4, 4, 4, 4]> (x, E, F)""",
+            y4 = Conv <pads = [4, 4, 4, 4]> (x, E, G)""",
         ),
         runs=IMAGES,
     ),
@@ -128,6 +128,28 @@ CONVS = [
         declines="dynamic size",
     ),
     Fast(
+        "conv-by-planes",
+        graph(
+            """float[N,3,H,W] x, float[3,1,5,4] A, float[3] B, float[2,3,1,1] C, float[1,3,2,3] k,
+            float[N,70,H,W] z, float[1,70,3,3] Scales""",
+            """y0 = Conv <group = 3, pads = [2, 2, 2, 1]> (x, A, B); y1 = Conv(x, C)
+            y2 = Conv <dilations = [2, 1], pads = [0, 0, 1, 0]> (x, k)
+            y3 = Conv <auto_pad = "SAME_LOWER"> (z, Scales)""",
+        ),
+        runs=[*IMAGES, {"N": 2, "H": 2, "W": 3}, {"N": 1, "H": 50, "W": 83}],
+    ),
+    Fast(
+        "conv-by-planes",
+        graph(
+            "float[N,1,T] x, float[1,1,600] Scales, float[N,4,3,T,4] v, float[6,2,2,3,1] K",
+            "y0 = Conv(x, Scales); y1 = Conv <group = 2, dilations = [1, 9, 1]> (v, K)",
+        ),
+        runs=[{"N": 2, "T": length} for length in (600, 601, 727, 2647, 2649)],
+    ),
+    Fast("conv-by-planes", one("Conv <strides = [2]>", "float[N,1,T] x, float[1,1,3] K"), declines="strides"),
+    Fast("conv-by-planes", one("Conv", "float[N,1,4] x, float[1,1,3] K"), declines="few pixels"),
+    Fast("conv-by-planes", one("Conv", "float[N,40,T] x, float[1,40,1] K"), declines="move its channels"),
+    Fast(
         "conv-by-taps",
         graph(
             "float[N,35,H,W] x, float[35,1,3,3] K, float[35] B",
@@ -142,7 +164,7 @@ CONVS = [
             """float[N,36,H,W] x, float[36,2,3,3] A, float[72,4,1,2] B, float[108,1,2,2] C, float[72] D,
             float[N,4,W] v, float[4,2,3] E""",
             """y0 = Conv <group = 18, pads = [1, 1, 1, 1]> (x, A); y1 = Conv <group = 9> (x, B, D)
-            y2 = Conv <group = 36, strides = [2, 1]> (x, C); y3 = Conv <group = 2> (v, E)""",
+            y2 = Conv <group = 36, strides = [2, 1]> (x, C); y3 = Conv <group = 2, strides = [2]> (v, E)""",
         ),
         runs=IMAGES,
     ),
@@ -157,7 +179,7 @@ CONVS = [
         runs=IMAGES,
     ),
     Fast(
-        "conv-by-taps", one("Conv <group = 2>", "float[N,6,T] x, float[6,3,3] K"), declines="mixes channels"
+        "conv-by-taps", one("Conv <group = 2>", "float[N,6,T] x, float[8,3,3] K"), declines="mixes channels"
     ),
     Fast(
         "conv-by-taps", one("Conv <group = 2>", "float[N,2,T] x, float[10,1,3] K"), declines="many channels"

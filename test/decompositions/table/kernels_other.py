@@ -89,7 +89,7 @@ QUANTIZED = [
     ),
 ]
 
-_WIDE = [dict(zip("NT", sizes)) for sizes in [(2, 7), (1, 1), (0, 3), (3, 16), (2, 33), (1, 9000)]]
+_WIDE = [dict(zip("NT", sizes)) for sizes in [(2, 7), (1, 1), (0, 3), (3, 16), (2, 33), (1, 9000), (70, 1)]]
 
 ROWS_AND_COPIES = [
     Fast(

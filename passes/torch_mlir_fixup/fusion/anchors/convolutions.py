@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from torch_mlir_fixup.build.arrays import pad
 from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
-from torch_mlir_fixup.build.windows import Window, static_kernel, windows_of
+from torch_mlir_fixup.build.tracing import current
+from torch_mlir_fixup.build.windows import Window, padded, static_kernel, windows_of
 from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions.standard.convolutions import with_bias
 from torch_mlir_fixup.devices.cpus import Tile
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
 from torch_mlir_fixup.fusion.anchors.layouts import channels_first, channels_last
 from torch_mlir_fixup.fusion.anchors.panels import as_stored, for_a_tile
 from torch_mlir_fixup.kernels.kernel import Kernel
+from torch_mlir_fixup.kernels.plane_filter import PlaneFilter
 from torch_mlir_fixup.kernels.weight_product import WeightProduct
 from torch_mlir_fixup.kernels.windows import ChannelWindows
 from torch_mlir_fixup.kernels.winograd import FEWEST_CHANNELS, WinogradConv
@@ -28,6 +34,33 @@ _NARROW_GROUPS = (1, 2, 4, 8)
 _MOST_COPIES = 4
 # A wider one leaves most of each patch outside a usual image.
 _WIDEST_WINOGRAD_DILATION = 4
+
+
+@decomposes("Conv", because="so few filters would leave most lanes of a vector empty")
+def conv_by_planes(
+    x: Tensor, weights: Tensor, bias: Tensor | None, *, group: int, kernel_shape: Any = (), **attrs: Any
+) -> Tensor:
+    require_floats(x, weights)
+    lanes = machine().lanes
+    filters = weights.static_size(0) or lanes
+    require(2 * filters < lanes, "it has many filters")
+    require_fitting_channels(x, weights, group)
+    windows = windows_of(x, static_kernel(weights), **attrs)
+    taps, strides, dilations = geometry(windows)
+    require(set(strides) == {1}, "it has strides")
+    is_deep = (weights.static_size(1) or lanes) >= lanes
+    require(set(taps) != {1} or not is_deep, "to move its channels would take longer")
+    pixels = math.prod(window.count if isinstance(window.count, int) else lanes for window in windows)
+    require(pixels >= lanes, "it has few pixels")
+    # A ConvTranspose has no padding of its own, which an infinite weight could turn into NaN.
+    is_finite = weights.constant is not None and np.isfinite(weights.constant).all()
+    require(is_finite or not current().node.made_by, "an infinite weight could meet its padding")
+    planes, by_group = padded(x, windows), weights.split_axis(0, group, filters // group).move_axis(1, -1)
+    kernel = PlaneFilter(machine(), filters // group, taps, dilations)
+    result = launch(kernel, [planes, by_group], [x.size(0), filters, *planes.shape[2:]])
+    for window in windows:
+        result = result.cut(window.axis, 0, window.count)
+    return with_bias(result.reshape(x.size(0), filters, *(window.count for window in windows)), bias)
 
 
 @decomposes("Conv", because=_BECAUSE)
