@@ -56,12 +56,69 @@ FEEDS = [
     ids=["sum", "mean", "max", "weighted"],
 )
 def test_equals_onnxruntime(reduction):
-    model = parse(BAGS.replace("REDUCTION", reduction), 18)
-    results, report = compile_and_run(model, FEEDS)
-    assert "batch-loops" in {decision.rewrite for decision in report.decisions}
-    wanted = run_ort(model, FEEDS)
+    wanted = assert_batched_equals_original(BAGS.replace("REDUCTION", reduction), FEEDS)
     assert all(isinstance(want, str) for want in wanted[-5:-1])
+
+
+# It counts by itself, appends to a sequence, and branches, as torch.export's bags do.
+COUNTED = """m (float[R,3] rows, int64[B] offsets, int64 bags, int64 limit, bool starts) => (y, count)
+    <int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] flat = {-1},
+     float[1,3] blank = {7, 8, 9}> {
+    none = SequenceEmpty()
+    all, count = Loop(limit, starts, none, zero) <body = b (int64 _, bool go, seq(float[]) so_far, int64 i)
+        => (bool on, seq(float[]) more, int64 next) {
+        a = Reshape(i, flat) b = Add(a, one) c = Add(b, one)
+        start = Slice(offsets, a, b) end = Slice(offsets, b, c) is_empty = Equal(start, end)
+        row = If(is_empty) <then_branch = t () => (filler) {filler = Identity(blank)},
+            else_branch = e () => (own) {bag = Slice(rows, start, end) REDUCTION}>
+        more = SequenceInsert(so_far, row) next = Add(i, one) on = Less(next, bags)}>
+    y = ConcatFromSequence <axis = 0> (all)}"""
+DIVIDED = """sum = ReduceSum(bag, first) size = Shape <end = 1> (rows) left = Sub(size, start)
+    has_some = Greater(left, zero) own = If(has_some) <else_branch = f () => (same) {same = Identity(sum)},
+        then_branch = d () => (mean) {n = Cast <to = 1> (left) mean = Div(sum, n)}>"""
+LONGER_AT_THE_END = """final = Sub(bags, one) is_last = Equal(i, final) size = Shape <end = 1> (rows)
+    chosen = If(is_last) <then_branch = l () => (rest) {rest = Slice(rows, start, size)},
+        else_branch = o () => (same) {same = Identity(bag)}>
+    own = ReduceMax(chosen, first)"""
+
+
+def counted(offsets, bags=None, limit=2**62, starts=True, rows=6):
+    numbers = {"offsets": offsets, "bags": len(offsets) - 1 if bags is None else bags, "limit": limit}
+    feed = {"rows": floats(rows, 3)} | {name: np.array(each, np.int64) for name, each in numbers.items()}
+    return feed | {"starts": np.array(starts)}
+
+
+COUNTED_FEEDS = [
+    counted([0, 2, 2, 3, 5]),
+    counted([0, 6]),
+    counted([4, 1, -2, 99, 2**63 - 1]),
+    counted(np.arange(300) // 2, rows=150),
+    counted([0, 0, 1], rows=0),
+    counted([0, 1, 2, 3], bags=-(2**63)),
+    counted([0, 1, 2, 3], bags=2**63 - 1, limit=2),
+    # The original fails on these.
+    counted([0, 1], bags=2),
+    counted([], bags=1),
+    counted([0, 1], starts=False),
+    counted([0, 1], limit=0),
+]
+
+
+@pytest.mark.parametrize(
+    "reduction", ["own = ReduceSum(bag, first)", DIVIDED, LONGER_AT_THE_END], ids=["sum", "divided", "longer"]
+)
+def test_a_loop_that_counts_appends_and_branches(reduction):
+    wanted = assert_batched_equals_original(COUNTED.replace("REDUCTION", reduction), COUNTED_FEEDS)
+    assert [isinstance(want, str) for want in wanted] == [False] * 7 + [True] * 4
+
+
+def assert_batched_equals_original(text, feeds):
+    model = parse(text, 18)
+    results, report = compile_and_run(model, feeds)
+    assert "batch-loops" in {decision.rewrite for decision in report.decisions}, report.declined
+    wanted = run_ort(model, feeds)
     for index, (got, want) in enumerate(zip(results, wanted)):
         assert isinstance(got, str) == isinstance(want, str), (index, got, want)
         if not isinstance(want, str):
             assert_same(got, want)
+    return wanted

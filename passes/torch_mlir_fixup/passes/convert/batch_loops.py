@@ -1,10 +1,12 @@
-"""Runs all iterations of a Loop at once, if each only reduces a slice. See `fusion/segments.py`."""
+"""Runs all iterations of a Loop at once, if each only reduces a slice. See `fusion/batching/`."""
 
 from __future__ import annotations
 
+from torch_mlir_fixup.analysis.rules import Invalid
 from torch_mlir_fixup.build.builder import Builder
+from torch_mlir_fixup.build.operators import InvalidOp
 from torch_mlir_fixup.build.tracing import CURRENT, DeclinedError, Trace
-from torch_mlir_fixup.fusion.segments import all_at_once
+from torch_mlir_fixup.fusion.batching.loops import all_at_once
 from torch_mlir_fixup.ir.control import LoopView
 from torch_mlir_fixup.ir.graph import Node, Value
 from torch_mlir_fixup.passes.framework.stages import BATCH_LOOPS
@@ -23,7 +25,7 @@ def run(unit: Unit) -> bool:
         token = CURRENT.set(trace)
         try:
             results = [result.value for result in all_at_once(LoopView(node))]
-        except DeclinedError as declined:
+        except (DeclinedError, Invalid, InvalidOp) as declined:
             return Declined(str(declined))
         finally:
             CURRENT.reset(token)
