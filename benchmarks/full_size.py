@@ -1,8 +1,13 @@
-"""`make benchmark`: full-size models beside onnxruntime and OpenVINO. It draws docs/speed.svg."""
+"""`make benchmark`: full-size models beside onnxruntime and OpenVINO. It draws docs/speed.svg.
+
+With `--avx2`, it only compares a module for AVX2 with OpenVINO held to the same.
+"""
 
 import contextlib
+import os
 import runpy
 import statistics
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -10,6 +15,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from matplotlib import pyplot
+from measure import best_of
 from peers import fastest, openvino_peer, peer, show
 
 from models.catalog import MODELS, TIMED
@@ -20,19 +26,21 @@ GENERATED_TOKENS, LONG_PROMPT = 64, 960
 generate = runpy.run_path(str(ROOT / "examples" / "generate_text.py"))["generate"]
 
 
-def calls(threads: int) -> dict[str, float]:
-    ratios = {}
+def calls(threads: int, is_avx2: bool = False) -> dict[str, float]:
+    ratios, flags = {}, ["--iree-llvmcpu-target-cpu=x86-64-v3"] * is_avx2
     for model in TIMED:
-        sessions = InferenceSession(model.path, threads=threads, fallback=False), peer(model.path, threads)
-        other = openvino_peer(model.path, threads)
-        for phase, feed in zip(model.timed, model.feeds_for(sessions[1])):
-            runs = [partial(session.run, None, feed) for session in sessions]
+        session = InferenceSession(model.path, threads=threads, fallback=False, iree_flags=flags)
+        original, other = peer(model.path, threads), openvino_peer(model.path, threads)
+        for phase, feed in zip(model.timed, model.feeds_for(original)):
+            # onnxruntime cannot be held to AVX2.
+            peers = [] if is_avx2 else [partial(original.run, None, feed)]
             # OpenVINO rejects some feeds.
             with contextlib.suppress(RuntimeError):
-                runs += [partial(other, feed)] if other and other(feed) is not None else []
-            ours, *theirs = fastest(*runs, threads=threads)
-            work = f"{model.title}, {phase}" if phase else model.title
-            ratios[work] = show(work, ours, min(theirs))
+                peers += [partial(other, feed)] if other and other(feed) is not None else []
+            if peers:
+                ours, *theirs = fastest(partial(session.run, None, feed), *peers, threads=threads)
+                work = f"{model.title}, {phase}" if phase else model.title
+                ratios[work] = show(work, ours, min(theirs))
     print(f"{threads} threads: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x\n")
     return ratios
 
@@ -102,7 +110,15 @@ def main() -> None:
     path = MODELS["minilm"].path
     starts = partial(InferenceSession, path, threads=1), partial(peer, path)
     show("Starting a session on MiniLM, from the cache", *fastest(*starts))
+    start = "import sys, {} as ort; ort.InferenceSession(sys.argv[1])"
+    programs = [start.format(module) for module in ("torch_mlir_fixup.runtime", "onnxruntime")]
+    costs = best_of(10, *([sys.executable, "-c", program, path] for program in programs))
+    show("The same, as a whole process", *(cost.seconds for cost in costs))
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] == ["--avx2"]:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+        calls(1, is_avx2=True)
+    else:
+        main()

@@ -218,3 +218,9 @@ def test_weights_that_grow_are_computed_once(tmp_path):
     kernels = {path.name: path.read_text() for path in tmp_path.iterdir()}
     [name] = [name for name, kernel in kernels.items() if "arith.sitofp" in kernel]
     assert "initializer" in name
+
+
+def test_a_product_of_doubles_keeps_their_digits():
+    x, w = np.random.default_rng(0).standard_normal((2, 70, 70))
+    model = with_weights("m (double[N,70] x) => (y) {y = MatMul(x, w)}", w=w)
+    np.testing.assert_allclose(run(model, x=x)[0], x @ w, 0, 1e-13)

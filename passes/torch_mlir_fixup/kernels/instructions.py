@@ -13,7 +13,7 @@ _PMADDWD = {4: "x86.sse2.pmadd.wd", 8: "x86.avx2.pmadd.wd", 16: "x86.avx512.pmad
 
 def word_of(tile: Tile) -> str:
     """The type as which a tile loads the next `depth` elements of a row."""
-    return "f32" if tile.dtype == "f32" else "i64" if tile.depth == 8 else "i32"
+    return tile.dtype if tile.instruction == "fma" else "i64" if tile.depth == 8 else "i32"
 
 
 def least_rows(tile: Tile) -> int:
@@ -25,7 +25,7 @@ def plus_products(
 ) -> list[Value]:
     """Each row has a vector of sums and a word. The weights hold `depth` neighbours for each column."""
     if tile.instruction == "fma":
-        floats = as_float(weights)
+        floats = weights if tile.dtype == "f64" else as_float(weights)
         return [total.plus_product(word, floats) for total, word in zip(sums, words)]
     if tile.instruction == "smmla":
         return _in_pairs_of_rows(sums, words, weights)

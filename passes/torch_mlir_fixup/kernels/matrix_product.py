@@ -18,6 +18,7 @@ from torch_mlir_fixup.kernels.code import (
 from torch_mlir_fixup.kernels.kernel import Plan, Shape
 from torch_mlir_fixup.kernels.softmax import Softmax
 from torch_mlir_fixup.kernels.staged_product import Corner, StagedProduct
+from torch_mlir_fixup.kernels.weight_product import TERMS_OF_A_PARTIAL_SUM
 
 _TILES_IN_A_TASK = 32
 _TILES_OF_WHOLE_ROWS = 12
@@ -25,6 +26,8 @@ _PANELS_IN_A_TASK = 8
 # For fewer rows, a panel is not worth staging.
 _FEWEST_STAGED_ROWS = 4
 _PANELS_OF_ONE_ROW = 4
+# One row reads whole pages of so many rows of the right operand before it goes on to the next.
+_DEPTH_AT_ONCE, _FLOATS_IN_A_PAGE = 16, 1024
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,12 @@ class MatrixProduct(StagedProduct):
     def _has_rows_of_columns(self) -> bool:
         return self.right_order[-1] == len(self.right_order) - 1
 
-    def _block(self, columns: Value) -> tuple[int, Value | int]:
+    def _block(self, rows: Value, columns: Value) -> tuple[int, Value]:
         """The rows and the columns of one task."""
         if self.ends_in_softmax:
             return self.machine.rows * _TILES_OF_WHOLE_ROWS, maximum(columns, 1)
-        return self.machine.rows * _TILES_IN_A_TASK, self.machine.width * _PANELS_IN_A_TASK
+        width = select(rows < _FEWEST_STAGED_ROWS, _FLOATS_IN_A_PAGE, self.machine.width * _PANELS_IN_A_TASK)
+        return self.machine.rows * _TILES_IN_A_TASK, width
 
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         orders = self.left_order, self.right_order, self.result_order
@@ -59,7 +63,7 @@ class MatrixProduct(StagedProduct):
             for shape, order in zip(shapes, orders)
         )
         *batch, rows, columns = result
-        block_rows, block_columns = self._block(columns)
+        block_rows, block_columns = self._block(rows, columns)
         return Plan(
             tasks=count_of(batch, code) * ceil_div(rows, block_rows) * ceil_div(columns, block_columns),
             rows=rows,
@@ -77,7 +81,7 @@ class MatrixProduct(StagedProduct):
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         machine = self.machine
-        block_rows, block_columns = self._block(plan.columns)
+        block_rows, block_columns = self._block(plan.rows, plan.columns)
         blocks, shares = ceil_div(plan.rows, block_rows), ceil_div(plan.columns, block_columns)
         first_column, first_row = task % shares * block_columns, task // shares % blocks * block_rows
         end_column = minimum(first_column + block_columns, plan.columns)
@@ -134,7 +138,7 @@ class MatrixProduct(StagedProduct):
         """The rows of the right operand, each times one element."""
         (left, right, result), width = buffers, self.machine.width
 
-        def add_up(column: Value, panels: int, is_whole: bool) -> None:
+        def add_up(column: Value, top: Value, bottom: Value, panels: int, is_whole: bool) -> None:
             def step(depth: Value, sums: list[Value]) -> list[Value]:
                 item, place = (
                     left[corner.left + depth * plan.depth_step],
@@ -147,17 +151,22 @@ class MatrixProduct(StagedProduct):
                     for index, total in enumerate(sums)
                 ]
 
-            for index, total in enumerate(
-                code.fold(0, plan.depth, 1, tiles.zeros(code, self.machine, panels), step)
-            ):
-                result.store_some(corner.result + column + index * width, total, end - column)
+            sums = code.fold(top, bottom, 1, tiles.zeros(code, self.machine, panels), step)
+            for index, total in enumerate(sums):
+                place = corner.result + column + index * width
+                earlier = result.load_some(place, width, select(top > 0, end - column, 0))
+                result.store_some(place, earlier + total, end - column)
 
         wide = width * _PANELS_OF_ONE_ROW
         rest = end - (end - first) % wide
-        for column in code.range(first, rest, wide):
-            add_up(column, _PANELS_OF_ONE_ROW, True)
-        for column in code.range(rest, end, width):
-            add_up(column, 1, False)
+        # A depth of 0 still writes its zeros.
+        piece = select(end - first > wide, _DEPTH_AT_ONCE, TERMS_OF_A_PARTIAL_SUM)
+        for top in code.range(0, maximum(plan.depth, 1), piece):
+            bottom = minimum(top + piece, plan.depth)
+            for column in code.range(first, rest, wide):
+                add_up(column, top, bottom, _PANELS_OF_ONE_ROW, True)
+            for column in code.range(rest, end, width):
+                add_up(column, top, bottom, 1, False)
 
     def _by_columns(
         self, code: Code, plan: Plan, buffers: list[Buffer], corner: Corner, first: Value, end: Value

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import ClassVar, NamedTuple
 
 from torch_mlir_fixup.devices.cpus import Tile
@@ -44,7 +45,7 @@ class WeightProduct(Kernel):
     @property
     def streams(self) -> int:
         """The panels that a single row reads side by side."""
-        registers = self.tile.width // self.machine.lanes * instructions.least_rows(self.tile)
+        registers = ceil(self.tile.width / self.machine.lanes) * instructions.least_rows(self.tile)
         return (
             1
             if self.strides
@@ -197,7 +198,7 @@ class _Task:
             return instructions.in_rows(tile, sums)[:: len(sums) // count]
 
         empty = [self._zero] * (len(rows) * len(panels))
-        piece = TERMS_OF_A_PARTIAL_SUM if tile.dtype == "f32" else maximum(plan.run, 1)
+        piece = TERMS_OF_A_PARTIAL_SUM if tile.instruction == "fma" else maximum(plan.run, 1)
         if self._kernel.befores:
             self._past_the_padding(rows, empty, add_up)
             return

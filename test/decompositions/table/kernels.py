@@ -55,7 +55,16 @@ PRODUCTS = [
             y1 = Gemm <transA = 1, transB = 1, alpha = 0.5, beta = 2.0> (t, W, B)""",
         ),
     ),
-    Fast("gemm-layout", one("Gemm", "double[N,2] x, double[2,3] W"), declines="not of float32"),
+    Fast("gemm-layout", one("Gemm", "double[N,2] x, double[2,3] w"), declines="not of float32"),
+    Fast(
+        "weight-panels",
+        graph(
+            "double[N,600] x, double[600,1] A, double[600,75] B, double[9,600] C, double[9] D",
+            """y0 = MatMul(x, A); p = MatMul(x, B); y1 = Relu(p)
+            y2 = Gemm <transB = 1, alpha = 0.3> (x, C, D)""",
+        ),
+        runs=ROW_COUNTS,
+    ),
     Fast(
         "matrix-product",
         graph(
@@ -66,7 +75,24 @@ PRODUCTS = [
         ),
         runs=MATRICES,
     ),
+    Fast(
+        "matrix-product", one("MatMul", "float[K] v, float[B,K,N] x"), runs=[*MATRICES, {"K": 40, "N": 1200}]
+    ),
     Fast("matrix-product", one("MatMul", "float[N,4] x, float[4] v"), declines="vector"),
+    Fast(
+        "product-in-floats",
+        graph(
+            "uint8[B,M,K] a, uint8[K,N] b, uint8 p, uint8 q, uint8[B,M,9] c, uint8[B,9,N] d",
+            "y0 = MatMulInteger(a, b, p, q); y1 = MatMulInteger(c, d)",
+        ),
+        runs=[
+            # With no depth, onnxruntime leaves its result unwritten.
+            *(sizes for sizes in MATRICES if sizes["K"]),
+            # An odd sum past 2**24, which no float32 holds.
+            {"B": 1, "M": 1, "N": 1, "a": [[[255] * 1001]], "b": [[255]] * 1001, "p": 0, "q": 0},
+        ],
+    ),
+    Fast("product-in-floats", one("MatMulInteger", "uint8[N,K] a, uint8[K] v"), declines="vector"),
     Fast("constant-layout", graph("float[N,20] x, float[30,20] W", "t = Transpose(W); y = MatMul(x, t)")),
     Fast("constant-layout", one("Transpose", "float[N,2] x"), declines="no constant"),
     Fast(

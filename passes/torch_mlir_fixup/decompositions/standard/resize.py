@@ -218,8 +218,9 @@ class _Blend:
         """When it shrinks, the filter widens by as much."""
         narrowing = op.Min(axis.scale, 1)
         reach = _whole(op.Ceil(radius / narrowing))
-        taps = op.Floor(at)[:, None] + (arange(2 * reach) + (1 - reach)).to("f32")
-        weights = self._weights(abs(taps - at[:, None]) * narrowing, taps, axis)
-        weights = (weights / weights.sum(1, keepdims=True)).to(x.dtype)
+        # The taps are the outer axis, since they are too few to fill a vector.
+        taps = op.Floor(at) + (arange(2 * reach) + (1 - reach)).to("f32")[:, None]
+        weights = self._weights(abs(taps - at) * narrowing, taps, axis)
+        weights = (weights / weights.sum(0, keepdims=True)).to(x.dtype)
         seen = x.take(_within(taps, axis), axis.index)
-        return (seen * along(weights, axis.index, seen.rank)).sum(axis.index + 1)
+        return (seen * along(weights, axis.index, seen.rank)).sum(axis.index)

@@ -15,6 +15,7 @@ from torch_mlir_fixup.fusion.anchors.launching import (
     launch,
     launched_alone,
     machine,
+    require_elements,
     require_floats,
 )
 from torch_mlir_fixup.fusion.anchors.layouts import Transposed, as_transposed
@@ -31,9 +32,9 @@ _MOST_STEPS = 4
 def gemm_as_product(
     a: Tensor, b: Tensor, c: Tensor | None, *, alpha: float, beta: float, transA: int, transB: int
 ) -> Tensor:
-    require_floats(a, b)
+    _require_floats_or_doubles(a, b)
     require(a.rank == b.rank == 2, "its operands are no matrices")
-    result = (a.T if transA else a) @ (as_stored(b).T.to("f32") if transB else b)
+    result = (a.T if transA else a) @ (as_stored(b).T.to(b.dtype) if transB else b)
     result = result if alpha == 1 else result * alpha
     if c is None or beta == 0:
         return result
@@ -42,27 +43,41 @@ def gemm_as_product(
 
 @decomposes("MatMul", because=_BECAUSE, name="weight-panels")
 def product_with_weights(a: Tensor, b: Tensor) -> Tensor:
-    require_floats(a, b)
+    _require_floats_or_doubles(a, b)
     require(is_weight(b) and b.rank == 2, "its right operand is no constant matrix")
     return by_weights(a, b)
 
 
+def _require_floats_or_doubles(a: Tensor, b: Tensor) -> None:
+    if b.dtype == "f64" and is_weight(b):
+        require_elements(a, b)
+    else:
+        require_floats(a, b)
+
+
 def by_weights(a: Tensor, weights: Tensor) -> Tensor:
     check_operands(a.size(-1) == weights.size(0), "its weights must have a row for each column of its input")
-    return by_panels(a, as_stored(weights), machine().tile_for(weights.static_size(1) or 0))
+    columns = weights.static_size(1) or 0
+    if weights.dtype == "f64":
+        # It fills the same registers.
+        tile = machine().tile_for(2 * columns)
+        return by_panels(a, weights, replace(tile, width=tile.width // 2, dtype="f64"))
+    return by_panels(a, as_stored(weights), machine().tile_for(columns))
 
 
 def by_panels(rows: Tensor, weights: Tensor, tile: Tile) -> Tensor:
     depth, columns = weights.value.tensor.static_shape or ()
     kernel = WeightProduct(machine(), tile, has_whole_panels=not columns % tile.width)
     operands = [pad(rows, {-1: (0, -depth % tile.depth)}), for_a_tile(weights[None], tile)]
-    return launch(kernel, operands, [*rows.shape[:-1], columns], "si32" if rows.is_integer else "f32")
+    return launch(kernel, operands, [*rows.shape[:-1], columns], "si32" if rows.is_integer else rows.dtype)
 
 
 @decomposes("MatMul", because=_BECAUSE)
 def matrix_product(a: Tensor, b: Tensor) -> Tensor:
     require_floats(a, b)
-    require(min(a.rank, b.rank) >= 2, "it has a vector")
+    require(b.rank >= 2 and a.rank, "it multiplies by a vector")
+    if a.rank == 1:
+        return op.Squeeze(matrix_product(a[None], b), [-2])
     check_operands(a.size(-1) == b.size(-2), "its operands must agree in the size that is summed over")
     sizes = [*broadcast_shape([a, b], last_axis=-3), a.size(-2), b.size(-1)]
     rank = len(sizes)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from torch_mlir_fixup.build.arrays import along, full
+from torch_mlir_fixup.build.arrays import along, ceil_div, full, maximum, pad
 from torch_mlir_fixup.build.conditions import check_operands, decline
 from torch_mlir_fixup.build.tensors import Tensor, tensor
 from torch_mlir_fixup.build.tracing import current
@@ -79,6 +79,25 @@ def integer_product(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor 
         sums = by_panels(steps, weights, tile)
         sums = sums if shift is None else sums - shift.to("si32") * known.sum(0, np.int32)
     return sums if zeros is None else sums - centred(a, zero).sum(-1, keepdims=True) * zeros
+
+
+@decomposes("MatMulInteger", because="IREE's product of integers is several times slower than ours of floats")
+def product_in_floats(a: Tensor, b: Tensor, a_zero: Tensor | None, b_zero: Tensor | None) -> Tensor:
+    """The depth is cut into pieces so short that their sums are exact."""
+    require_elements(a, b)
+    require(min(a.rank, b.rank) >= 2, "it has a vector")
+    left, right = centred(a, by_row(a_zero)).to("f32"), centred(b, b_zero).to("f32")
+    check_operands(a.size(-1) == b.size(-2), "its operands must agree in the size that is summed over")
+    depth = a.static_size(-1) or b.size(-2)
+    if isinstance(depth, int) and depth <= _LONGEST_SUM_OF_FLOATS:
+        return (left @ right).to("si32")
+    pieces = maximum(ceil_div(depth, _LONGEST_SUM_OF_FLOATS), 1)
+    length = ceil_div(depth, pieces)
+    left, right = (
+        pad(x, {axis: (0, pieces * length - depth)}).split_axis(axis, pieces, length)
+        for x, axis in ((left, -1), (right, -2))
+    )
+    return (left.move_axis(-2, -3) @ right).to("si32").sum(-3)
 
 
 def _tile_for(weights: Tensor, columns: int) -> tuple[Tile, Array | None]:
