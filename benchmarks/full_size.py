@@ -3,7 +3,6 @@
 With `--avx2`, it only compares a module for AVX2 with OpenVINO held to the same.
 """
 
-import contextlib
 import os
 import runpy
 import statistics
@@ -34,15 +33,21 @@ def calls(threads: int, is_avx2: bool = False) -> dict[str, float]:
         for phase, feed in zip(model.timed, model.feeds_for(original)):
             # onnxruntime cannot be held to AVX2.
             peers = [] if is_avx2 else [partial(original.run, None, feed)]
-            # OpenVINO rejects some feeds.
-            with contextlib.suppress(RuntimeError):
-                peers += [partial(other, feed)] if other and other(feed) is not None else []
+            peers += [partial(other, feed)] if other and answers(other, feed, original) else []
             if peers:
                 ours, *theirs = fastest(partial(session.run, None, feed), *peers, threads=threads)
                 work = f"{model.title}, {phase}" if phase else model.title
                 ratios[work] = show(work, ours, min(theirs))
     print(f"{threads} threads: geometric mean {statistics.geometric_mean(ratios.values()):.2f}x\n")
     return ratios
+
+
+def answers(openvino: Any, feed: dict[str, Any], original: Any) -> bool:
+    """OpenVINO rejects some feeds, and gives empty results for others."""
+    try:
+        return bool(openvino(feed)[0].shape == original.run(None, feed)[0].shape)
+    except RuntimeError:
+        return False
 
 
 def generation(name: str, threads: int) -> None:
