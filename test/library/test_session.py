@@ -57,7 +57,7 @@ def test_it_describes_the_model_as_onnxruntime_does(module):
         {"x": floats(0, 4)},
         {"x": floats(4, 3).T},
         {"x": [[1, 2, 3, -4]], "u": [255]},
-        {"x": floats(4096, 4)},
+        {"x": floats(8192, 4)},
     ],
 )
 def test_it_returns_what_onnxruntime_does(module, names, changed):
@@ -111,7 +111,7 @@ def test_threads_share_a_session(module):
 
 def test_an_output_that_is_fed_back_is_lent_and_stays_as_it_was(module, monkeypatch):
     running, lent = InferenceSession(module), []
-    [first] = running.run(["y"], FEED | {"x": floats(4096, 4)})
+    [first] = running.run(["y"], FEED | {"x": floats(8192, 4)})
     before, arrays = first.copy(), results.Results.arrays
 
     def spy(self, returned, device, borrowed):
@@ -225,13 +225,13 @@ def test_results_and_errors_outlive_their_session(tmp_path):
         from torch_mlir_fixup.runtime.module import Module
         kept = []
         for threads in [1, 2] * 20:
-            module, x = Module(pathlib.Path("m.vmfb"), threads, insists=True), np.ones(9000, np.float32)
-            kept += module.call([x, np.arange(9000)])
+            module, x = Module(pathlib.Path("m.vmfb"), threads, insists=True), np.ones(18000, np.float32)
+            kept += module.call([x, np.arange(18000)])
             try:
-                module.call([x, np.array([0, 9000])])
+                module.call([x, np.array([0, 18000])])
             except RunError as error:
                 kept.append(error)
-            kept += module.call([x, np.arange(9000)])
+            kept += module.call([x, np.arange(18000)])
             del module
             kept = kept[-4:]
         print(kept[-1].sum())"""
@@ -239,7 +239,7 @@ def test_results_and_errors_outlive_their_session(tmp_path):
     printed = subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=environment, timeout=60
     )
-    assert float(printed) == 9000
+    assert float(printed) == 18000
 
 
 @pytest.mark.parametrize("last", ["session", "results", "collector"])

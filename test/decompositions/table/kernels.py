@@ -242,7 +242,7 @@ CONVS = [
     Fast(
         "conv-layout",
         graph(
-            "float[N,3,H,W] x, float[5,3,1,1] A, float[4,10,1,1] B, float[5] Scale, float[5] C",
+            "float[N,3,H,W] x, float[9,3,1,1] A, float[8,18,1,1] B, float[9] Scale, float[9] C",
             """c = Conv(x, A); n = BatchNormalization(c, Scale, C, C, Scale); s = Sigmoid(n)
             j = Concat <axis = 1> (c, s); p = Pad <mode = "edge"> (j, pads); g = Gather <axis = 2> (p, picks)
             y0 = Conv(g, B); y1 = ReduceMean <axes = [2, 3]> (s)""",
