@@ -112,6 +112,22 @@ def test_a_loop_that_counts_appends_and_branches(reduction):
     assert [isinstance(want, str) for want in wanted] == [False] * 7 + [True] * 4
 
 
+def test_no_iterations_leave_a_counter_and_a_vector_as_they_began():
+    text = """m (float[R,3] rows, float[K] head, int64 bags, bool starts) => (count, y)
+        <int64 two = {2}, int64 one = {1}, int64[1] first = {0}> {
+        count, y = Loop("", starts, two, head) <body = b (int64 _, bool go, int64 i, float[?] so_far)
+            => (bool on, int64 next, float[?] more) {
+            end = Unsqueeze(i, first) bag = Slice(rows, first, end)
+            sum = ReduceSum <keepdims = 0> (bag, first)
+            more = Concat <axis = 0> (so_far, sum) next = Add(i, one) on = Less(next, bags)}>}"""
+    feeds = [
+        {"rows": floats(4, 3), "head": floats(length), "bags": np.array(bags), "starts": np.array(starts)}
+        for length, bags, starts in [(2, 5, False), (0, 5, False), (2, 0, True), (0, 6, True)]
+    ]
+    wanted = assert_batched_equals_original(text, feeds)
+    assert [int(count) for count, _ in wanted] == [2, 2, 3, 6]
+
+
 def assert_batched_equals_original(text, feeds):
     model = parse(text, 18)
     results, report = compile_and_run(model, feeds)

@@ -24,6 +24,11 @@ class PickBoxes(Kernel):
     is_centred: bool
     has_threshold: bool
 
+    @property
+    def _run_length(self) -> int:
+        """The heap holds only the best box of each run of so many, since a cap leaves most boxes unseen."""
+        return 2 * self.machine.lanes
+
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
         (images, classes, count), words = shapes[1], shapes[-1][-1]
         most = (words - 1 - count) // WORDS_OF_A_PICK
@@ -34,8 +39,6 @@ class PickBoxes(Kernel):
         picks = task * plan.words + 1
         heap = Heap(result, picks + WORDS_OF_A_PICK * plan.most, lambda box: scores[task * plan.count + box])
         kept_sides = [picks + plan.most * (1 + side) for side in range(4)]
-        # The heap holds only the best box of each run of so many, since a cap leaves most boxes unseen.
-        run = 2 * self.machine.lanes
 
         def best_after(box: Value, score: Value, start: Value) -> Value:
             return self._best_of_a_run(buffers, task * plan.count, plan.count, start, box, score)
@@ -48,7 +51,7 @@ class PickBoxes(Kernel):
         def take_the_best(state: list[Value]) -> list[Value]:
             size, taken = state
             box = heap[code.constant(0)]
-            following = best_after(box, scores[task * plan.count + box], box - box % run)
+            following = best_after(box, scores[task * plan.count + box], box - box % self._run_length)
             has_more = following < plan.count
             left = select(has_more, size, size - 1)
             heap.replace_the_top(select(has_more, following, heap[size - 1]), left)
@@ -59,7 +62,7 @@ class PickBoxes(Kernel):
             overlaps = self._overlaps(result, kept_sides, taken, sides, buffers[2][0])
             return [left, taken + select(overlaps, 0, 1)]
 
-        [size] = code.fold(0, plan.count, run, [code.constant(0)], enter)
+        [size] = code.fold(0, plan.count, self._run_length, [code.constant(0)], enter)
         heap.order(size)
         _, taken = code.repeat(
             [size, code.constant(0)], lambda state: (state[0] > 0) & (state[1] < plan.most), take_the_best
@@ -70,7 +73,7 @@ class PickBoxes(Kernel):
         self, buffers: list[Buffer], first: Value, count: Value, start: Value, last: Value, last_score: Value
     ) -> Value:
         """Among the boxes that rank below `last`. It is `count` if none of them competes."""
-        code, run = start.code, 2 * self.machine.lanes
+        code, run = start.code, self._run_length
         scores = buffers[1].load_some(first + start, run, count - start, math.nan)
         boxes = code.lane_numbers(run).convert("trunci", "i32") + start.convert("index_cast", "i32")
         is_later = boxes > last.convert("index_cast", "i32")
