@@ -1,4 +1,4 @@
-"""A decoder of 30 narrow layers, in which each cache has a length of its own."""
+"""A decoder of 60 narrow layers, in which each cache has a length of its own."""
 
 import runpy
 from pathlib import Path
@@ -11,7 +11,7 @@ from support.running import assert_same, session
 from torch_mlir_fixup.errors import RunError
 from torch_mlir_fixup.runtime import InferenceSession
 
-LAYERS = 30
+LAYERS = 60
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "generate_text.py"))
 LAYER = """n# = LayerNormalization(x#, Gain) p# = MatMul(n#, Scale#) r# = Reshape(p#, by_head)
     t# = Transpose <perm = [0, 2, 1, 3]> (r#) present_# = Concat <axis = 2> (past_key_values_#, t#)
@@ -35,7 +35,7 @@ def decoder():
     return Row("decoder", graph).model()
 
 
-def test_it_loads_generates_and_rejects_a_token_past_its_vocabulary():
+def test_it_loads_generates_and_names_the_node_that_rejects_an_input():
     model = decoder()
     ours, original = InferenceSession(model, fallback=False), session(model)
     assert EXAMPLE["generate"](ours, [3, 1, 4], 8) == EXAMPLE["generate"](original, [3, 1, 4], 8)
@@ -46,3 +46,6 @@ def test_it_loads_generates_and_rejects_a_token_past_its_vocabulary():
     assert_same(ours.run(None, feed), original.run(None, feed), 1e-3)
     with pytest.raises(RunError, match="Gather 'a'"):
         ours.run(None, feed | {"input_ids": np.array([[5, 50], [0, 0]])})
+    for layer in (0, 31, LAYERS - 1):
+        with pytest.raises(RunError, match=f"Concat 'present_{layer}': its operands differ in size"):
+            ours.run(None, feed | {f"past_key_values_{layer}": np.ones((3, 2, 1, 4), np.float32)})

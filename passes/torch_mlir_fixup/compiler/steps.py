@@ -16,8 +16,10 @@ from torch_mlir_fixup.compiler import refusals
 from torch_mlir_fixup.compiler.compiled import Result
 from torch_mlir_fixup.compiler.describing import Signature
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.files import mapped
 from torch_mlir_fixup.frontends.source import Source
 from torch_mlir_fixup.fusion.survey import BrokenClaim
+from torch_mlir_fixup.garbage import seldom_collected
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import first_error
 from torch_mlir_fixup.ir.types import TensorType
@@ -61,6 +63,7 @@ class Draft:
     preparation: Preparation | None
 
 
+@seldom_collected()
 def build(job: Job) -> Draft:
     """The whole chain."""
     draft = lower(repair(job))
@@ -172,7 +175,8 @@ def _loadable(draft: Draft) -> Draft:
     result, processor = draft.result, draft.description and draft.description.processor
     stands_alone = not result.parameters and not result.archive
     if result.flatbuffer and stands_alone and processor and not processor.why_not_here():
-        Module(result.flatbuffer, name="the compiled module")
+        with result.flatbuffer.open("rb") as file:
+            Module(mapped(file), name="the compiled module")
     return draft
 
 

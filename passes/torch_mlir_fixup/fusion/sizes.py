@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.build.host_integers import HostIntegers
-from torch_mlir_fixup.facts.dims import Dim, Expr, bounds, of_symbol, symbols, unknown
+from torch_mlir_fixup.facts.dims import Dim, Expr, bounds, of_symbol, unknown
 from torch_mlir_fixup.facts.values import Scalar, single_integer
 from torch_mlir_fixup.fusion.forms import Integer, Names
 from torch_mlir_fixup.ir.formulas import INDEX, Index, Term, product, term
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
-_PLAIN_DEPTH, _PLAIN_TERMS = 16, 3
+_PLAIN_TERMS = 3
 
 
 class Sizes(HostIntegers, Names):
@@ -24,19 +24,18 @@ class Sizes(HostIntegers, Names):
     def __init__(self, outer: Sizes | None = None) -> None:
         super().__init__(outer)
         self._sources: ChainMap[Dim, Dim | Integer] = outer._sources.new_child() if outer else ChainMap()
-        self._known: ChainMap[Dim, bool] = outer._known.new_child() if outer else ChainMap()
         # The tensors of one integer that the host could compute where they were made.
         self.numbers: set[Value] = outer.numbers if outer else set()
         self._dims: list[Dim] = []
         self._indices: dict[Dim, Index] = {}
         self._computed: dict[Index, Value] = {}
 
-    def knows(self, dim: Dim) -> bool:
-        if isinstance(dim, int) or dim in self._known:
-            return True
-        if dim in self._sources or super().knows(dim):
-            self._known[dim] = True
-        return dim in self._known
+    def _is_at_hand(self, dim: Dim) -> bool:
+        return dim in self._sources or super()._is_at_hand(dim)
+
+    def _made_from(self, dim: Dim) -> Sequence[Dim]:
+        source = self._sources.get(dim)
+        return [source] if isinstance(source, Expr) else super()._made_from(dim)
 
     def learn_new(self, values: Iterable[Value]) -> list[Value]:
         """Returns those of them that tell something new."""
@@ -60,9 +59,7 @@ class Sizes(HostIntegers, Names):
         self._sources[dim] = source
 
     def plain(self, dim: Dim) -> Dim:
-        if isinstance(dim, int) or not self.knows(dim):
-            return dim
-        if len(dim.terms) <= _PLAIN_TERMS and all(symbol.depth <= _PLAIN_DEPTH for symbol in symbols(dim)):
+        if isinstance(dim, int) or len(dim.terms) <= _PLAIN_TERMS or not self.knows(dim):
             return dim
         self.define(name := unknown(bounds(dim)), dim)
         return name
@@ -90,7 +87,7 @@ class Sizes(HostIntegers, Names):
         value.fact = Scalar("int", dim)
         return value
 
-    def _compute(self, build: Builder, dim: Expr) -> Value:
+    def _compute(self, build: Builder, dim: Dim) -> Value:
         source = self._sources.get(dim)
         if isinstance(source, Integer):
             scalar = TensorType(source.vector.tensor.dtype, ())
@@ -103,7 +100,7 @@ class Sizes(HostIntegers, Names):
         return super()._compute(build, dim)
 
     def truth(self, build: Builder, dim: Dim) -> Value:
-        holds = build.torch("aten.gt.int", BOOL, self.make(build, dim), 0)
+        holds = super().truth(build, dim)
         holds.fact = Scalar("bool", dim)
         return holds
 
@@ -113,7 +110,7 @@ class Sizes(HostIntegers, Names):
             terms = []
             for monomial, factor in index.parts or [((), 0)]:
                 factors = [self._atom(build, atom) for atom in monomial]
-                factors += [build.literal(factor)] if factor != 1 or not factors else []
+                factors += [self.make(build, factor)] if factor != 1 or not factors else []
                 terms.append(reduce(lambda a, b: build.torch("aten.mul.int", INT, a, b), factors))
             self._computed[index] = reduce(lambda a, b: build.torch("aten.add.int", INT, a, b), terms)
         return self._computed[index]
@@ -123,11 +120,7 @@ class Sizes(HostIntegers, Names):
             return self.make(build, self._dims[atom.data])
         first, second = (self.value_of(build, Index.of(arg)) for arg in atom.args)
         # torch-mlir takes `size == 0` for false, also where only its own folding has found the 0.
-        below, above = (
-            build.torch(
-                "aten.Int.bool", INT, build.torch(test, BOOL, first, second if atom.op == "agree" else 1)
-            )
-            for test in ("aten.lt.int", "aten.gt.int")
+        differs = build.torch(
+            "aten.ne.int", BOOL, first, second if atom.op == "agree" else self.make(build, 1)
         )
-        differs = build.torch("aten.add.int", INT, below, above)
-        return build.torch("aten.sub.int", INT, 1, differs) if atom.op == "agree" else differs
+        return build.torch("aten.Int.bool", INT, build.negated(differs) if atom.op == "agree" else differs)

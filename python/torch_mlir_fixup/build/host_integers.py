@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 
 from torch_mlir_fixup.build.builder import Builder
-from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim, Expr, Symbol, bounds, of_symbol, unknown
+from torch_mlir_fixup.facts.arithmetic import fits
+from torch_mlir_fixup.facts.dims import MAX_SIZE, Dim, Expr, all_terms, bounds, of_symbol, symbols, unknown
 from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.facts.values import Scalar, Shape, single_integer
 from torch_mlir_fixup.ir.graph import Value
 from torch_mlir_fixup.ir.types import BOOL, INT, TensorType
 
 _OPS = {"min": "prim.min.int", "max": "prim.max.int", "floor_div": "aten.floordiv.int"}
-_TESTS = {"is_zero": "aten.le.int", "non_negative": "aten.ge.int"}
+_TESTS = ("is_zero", "non_negative")
 
 
 class HostIntegers:
@@ -23,6 +24,8 @@ class HostIntegers:
     def __init__(self, outer: HostIntegers | None = None) -> None:
         self._made: ChainMap[Dim, Value] = outer._made.new_child() if outer else ChainMap()
         self._axes: ChainMap[Dim, tuple[Value, int]] = outer._axes.new_child() if outer else ChainMap()
+        self._known: ChainMap[Dim, bool] = outer._known.new_child() if outer else ChainMap()
+        self._truths: ChainMap[Dim, Value] = outer._truths.new_child() if outer else ChainMap()
         self._elements: dict[Dim, tuple[Value, int]] = {}
 
     def learn(self, values: Iterable[Value]) -> None:
@@ -48,11 +51,23 @@ class HostIntegers:
 
     def knows(self, dim: Dim) -> bool:
         """Whether it follows from sizes, with no look into a tensor."""
-        if isinstance(dim, int) or dim in self._made or dim in self._axes:
-            return True
-        if symbol := dim.symbol:
-            return bool(symbol.kind) and all(map(self.knows, symbol.args))
-        return all(self.knows(of_symbol(symbol)) for monomial, _ in dim.terms for symbol in monomial)
+        # A chain of sizes can be as long as the model, so this does not recurse.
+        path = [dim]
+        while path:
+            if self._is_at_hand(path[-1]) or self._known.get(path[-1]):
+                self._known[path.pop()] = True
+            elif path[-1] in self._known or not (parts := _parts(path[-1])):
+                # No later question walks down the chain again.
+                self._known.update((step, False) for step in path if _is_too_deep(step))
+                return False
+            elif missing := [part for part in parts if not self._known.get(part)]:
+                path.append(missing[0])
+            else:
+                self._known[path.pop()] = True
+        return True
+
+    def _is_at_hand(self, dim: Dim) -> bool:
+        return isinstance(dim, int) or dim in self._made or dim in self._axes
 
     def read(self, build: Builder, dim: Dim, tensor: Value, index: int) -> None:
         """Make `dim` known, from the element of a vector or the scalar that holds it."""
@@ -83,11 +98,21 @@ class HostIntegers:
         return dim
 
     def make(self, build: Builder, dim: Dim) -> Value:
-        if isinstance(dim, int):
-            return build.literal(dim)
-        if dim not in self._made:
-            self._made[dim] = self._compute(build, dim)
+        path = [dim]
+        while dim not in self._made:
+            needed = [part for part in self._made_from(path[-1]) if part not in self._made]
+            if needed:
+                path.append(needed[0])
+            else:
+                self._made[path[-1]] = self._compute(build, path[-1])
+                path.pop()
         return self._made[dim]
+
+    def truth(self, build: Builder, dim: Dim) -> Value:
+        """Whether it is positive, as a bool."""
+        if dim not in self._truths:
+            self._truths[dim] = self._decide(build, dim)
+        return self._truths[dim]
 
     def tensor_of(self, build: Builder, items: Sequence[Dim], rank: int) -> Value:
         made = [self.make(build, item) for item in items]
@@ -97,35 +122,84 @@ class HostIntegers:
             "aten.tensor", TensorType("si64", (len(made),)), build.int_list(*made), None, None, False
         )
 
-    def _compute(self, build: Builder, dim: Expr) -> Value:
+    def _made_from(self, dim: Dim) -> Sequence[Dim]:
+        if self._is_at_hand(dim):
+            return ()
+        kind, args = _formula(dim)
+        return self._sides(args[0]) if kind in _TESTS else _parts(dim)
+
+    def _sides(self, difference: Dim) -> tuple[Dim, Dim]:
+        """To compare these is to compare the difference with 0, with no arithmetic."""
+        left = sum(Expr((term,)) if term[0] else term[1] for term in all_terms(difference) if term[1] > 0)
+        sides = left, left - difference
+        are_safe = all(self.knows(side) and fits(side, INTEGER_RANGES["si64"]) for side in sides)
+        return sides if are_safe else (difference, 0)
+
+    def _compute(self, build: Builder, dim: Dim) -> Value:
+        if isinstance(dim, int):
+            return build.literal(dim)
         if dim in self._axes:
-            return build.torch("aten.size.int", INT, *self._axes[dim])
+            tensor, axis = self._axes[dim]
+            return build.torch("aten.size.int", INT, tensor, self.make(build, axis))
         if dim.symbol:
-            return self._derive(build, dim.symbol)
-        terms = [build.literal(dim.offset)] if dim.offset else []
+            return self._derive(build, *_formula(dim))
+        terms = [self.make(build, dim.offset)] if dim.offset else []
         for monomial, factor in dim.terms:
             factors = [self.make(build, of_symbol(symbol)) for symbol in monomial]
-            factors += [build.literal(factor)] if factor != 1 else []
+            factors += [self.make(build, factor)] if factor != 1 else []
             terms.append(reduce(lambda a, b: build.torch("aten.mul.int", INT, a, b), factors))
         return reduce(lambda a, b: build.torch("aten.add.int", INT, a, b), terms)
 
-    def _derive(self, build: Builder, symbol: Symbol) -> Value:
-        first = symbol.args[0]
-        if symbol.kind == "select":
-            condition, chosen, other = (self.make(build, arg) for arg in symbol.args)
+    def _derive(self, build: Builder, kind: str, args: tuple[Dim, ...]) -> Value:
+        if kind == "select":
+            condition, chosen, other = (self.make(build, arg) for arg in args)
             gain = build.torch(
                 "aten.mul.int", INT, condition, build.torch("aten.sub.int", INT, chosen, other)
             )
             return build.torch("aten.add.int", INT, other, gain)
-        if symbol.kind in _TESTS:
-            # torch-mlir takes `size == 0` for false, so a test for 0 is two comparisons.
-            holds = build.torch(_TESTS[symbol.kind], BOOL, self.make(build, first), 0)
-            if symbol.kind == "is_zero" and bounds(first)[0] < 0:
-                is_not_below = build.torch("aten.ge.int", BOOL, self.make(build, first), 0)
-                holds = build.torch("aten.__and__.bool", BOOL, holds, is_not_below)
-            return build.torch("aten.Int.bool", INT, holds)
-        a, b = (self.make(build, arg) for arg in symbol.args)
-        if symbol.kind == "mod":
+        if kind in _TESTS:
+            return build.torch("aten.Int.bool", INT, self._compare(build, kind, args[0], is_negated=False))
+        a, b = (self.make(build, arg) for arg in args)
+        if kind == "mod":
             whole = build.torch("aten.mul.int", INT, build.torch("aten.floordiv.int", INT, a, b), b)
             return build.torch("aten.sub.int", INT, a, whole)
-        return build.torch(_OPS[symbol.kind], INT, a, b)
+        return build.torch(_OPS[kind], INT, a, b)
+
+    def _decide(self, build: Builder, dim: Dim) -> Value:
+        for test, is_negated in ((dim, False), (1 - dim, True)):
+            symbol = test.symbol if isinstance(test, Expr) and not self._is_at_hand(test) else None
+            if symbol and symbol.kind in _TESTS:
+                return self._compare(build, symbol.kind, symbol.args[0], is_negated)
+            if symbol and symbol.kind == "min" and all(bounds(arg) == (0, 1) for arg in symbol.args):
+                a, b = (self.truth(build, 1 - arg if is_negated else arg) for arg in symbol.args)
+                return build.torch("aten.__or__.bool" if is_negated else "aten.__and__.bool", BOOL, a, b)
+        return build.torch("aten.gt.int", BOOL, self.make(build, dim), self.make(build, 0))
+
+    def _compare(self, build: Builder, kind: str, difference: Dim, is_negated: bool) -> Value:
+        left, right = self._sides(difference)
+        a, b = self.make(build, left), self.make(build, right)
+        if kind == "non_negative":
+            return build.torch("aten.lt.int" if is_negated else "aten.ge.int", BOOL, a, b)
+        if is_negated:
+            return build.torch("aten.ne.int", BOOL, a, b)
+        # torch-mlir takes `size == 0` for false, also where only its own folding has found the 0.
+        if isinstance(right, int) and right:
+            return build.torch("aten.eq.int", BOOL, a, b)
+        return build.negated(build.torch("aten.ne.int", BOOL, a, b))
+
+
+def _formula(dim: Dim) -> tuple[str, tuple[Dim, ...]]:
+    symbol = dim.symbol if isinstance(dim, Expr) else None
+    return (symbol and symbol.formula) or ("", ())
+
+
+def _parts(dim: Dim) -> list[Expr]:
+    """What it is computed from. Nothing, if it has no formula."""
+    if isinstance(dim, int) or not dim.symbol:
+        return list(map(of_symbol, symbols(dim)))
+    return [arg for arg in _formula(dim)[1] if isinstance(arg, Expr)]
+
+
+def _is_too_deep(dim: Dim) -> bool:
+    symbol = dim.symbol if isinstance(dim, Expr) else None
+    return bool(symbol and symbol.formula and not symbol.kind)

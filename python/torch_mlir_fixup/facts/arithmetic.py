@@ -74,8 +74,9 @@ def _derive(kind: str, *args: Dim) -> Dim:
         depth = 1 + max(parent.depth for parent in parents)
         if depth <= _MAX_DEPTH:
             symbol.kind, symbol.args, symbol.depth = kind, args, depth
-            symbol.born = max(parent.born for parent in parents)
-            _interned[kind, *args] = symbol
+        symbol.formula = kind, args
+        symbol.born = max(parent.born for parent in parents)
+        _interned[kind, *args] = symbol
     return of_symbol(symbol)
 
 

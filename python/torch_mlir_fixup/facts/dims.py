@@ -30,7 +30,18 @@ class Origin:
 
 
 class Symbol:
-    __slots__ = ("__weakref__", "args", "born", "bounds", "depth", "from_data", "kind", "origin", "serial")
+    __slots__ = (
+        "__weakref__",
+        "args",
+        "born",
+        "bounds",
+        "depth",
+        "formula",
+        "from_data",
+        "kind",
+        "origin",
+        "serial",
+    )
 
     def __init__(self, bounds: Bounds, origin: Origin | None = None, from_data: bool = False) -> None:
         self.bounds, self.origin = bounds, origin
@@ -42,6 +53,8 @@ class Symbol:
         self.kind = ""
         self.args: tuple[Dim, ...] = ()
         self.depth = 0
+        # The same. One that is too deep for the analysis to follow has only this, for the host to compute.
+        self.formula: tuple[str, tuple[Dim, ...]] | None = None
 
     def __lt__(self, other: Symbol) -> bool:
         return self.serial < other.serial

@@ -28,7 +28,7 @@ _MOST_DRIFT = 1 / 8
 
 
 class Module:
-    """`source` is a file, or its bytes. `parameters` is its archive, which it reads under `scope`.
+    """`source` is a file, its bytes or a map. `parameters` is its archive, which it reads under `scope`.
 
     It reads its files once. A module of small kernels takes only one of its `threads`, unless the caller
     `insists`. Calls from several threads run side by side, each in a context of its own. On a GPU they
@@ -37,14 +37,14 @@ class Module:
 
     def __init__(
         self,
-        source: Path | bytes,
+        source: Path | bytes | memoryview,
         threads: int = 1,
         parameters: Path | None = None,
         scope: str = "model",
         insists: bool = False,
         name: str = "",
     ) -> None:
-        self._name = name or ("the module" if isinstance(source, bytes) else str(source))
+        self._name = name or (str(source) if isinstance(source, Path) else "the module")
         self._instance, self._results = rt.VmInstance(), Results()
         try:
             self._module = _read(self._instance, source)
@@ -176,10 +176,10 @@ class _Context:
         return returned
 
 
-def _read(instance: Any, source: Path | bytes) -> Any:
+def _read(instance: Any, source: Path | bytes | memoryview) -> Any:
     if isinstance(source, bytes):
         return rt.VmModule.copy_buffer(instance, source)
-    return rt.VmModule.wrap_buffer(instance, private_copy(source))
+    return rt.VmModule.wrap_buffer(instance, private_copy(source) if isinstance(source, Path) else source)
 
 
 def _entry_point(module: Any) -> Any:

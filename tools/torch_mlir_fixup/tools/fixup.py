@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from torch_mlir_fixup.garbage import seldom_collected
 from torch_mlir_fixup.limits import SINK_BUDGET
 from torch_mlir_fixup.tools.console import run_command
 
@@ -170,9 +170,8 @@ def main(argv: Sequence[str] | None = None, own_process: bool = False) -> int:
 
 def script() -> None:
     """`main` with the shortcuts that only the owner of a process may take."""
-    # The graph is one big cycle that lives to the end, so looking for garbage only costs time.
-    gc.set_threshold(1_000_000, 50, 50)
-    status = main(own_process=True)
+    with seldom_collected():
+        status = main(own_process=True)
     # After an error, the stream itself may be what has failed.
     with contextlib.suppress(*([OSError] if status else [])):
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""A program in place of `iree-compile`, which runs `allocate_on_host` after the phase `hal`.
+"""A program in place of `iree-compile`, which edits the host code after the phase `hal`.
 
 Two runs of that tool would do, but the file between them holds all weights as text.
 """
@@ -14,6 +14,7 @@ from iree.compiler import api, ir
 from iree.compiler.api import ctypes_dl
 
 from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
+from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 
 _TO_VM_CODE = ("--compile-to=vm", "--emit-mlir-bytecode")
 
@@ -32,7 +33,9 @@ def main() -> bool:
     if not _run(invocation, "start", "hal"):
         return False
     with context, ir.Location.unknown():
-        allocate_on_host(invocation.export_module(), rounds_up=True)
+        module = invocation.export_module()
+        allocate_on_host(module, rounds_up=True)
+        outline_assertions(module)
     if not _run(invocation, "hal", "vm" if ends_early else "end"):
         return False
     with api.Output.open_file(target) as output:

@@ -11,6 +11,7 @@ from torch_mlir_fixup import targets
 from torch_mlir_fixup.decompositions.framework.library import Library
 from torch_mlir_fixup.decompositions.framework.user_files import UserFile
 from torch_mlir_fixup.errors import FixupError
+from torch_mlir_fixup.garbage import seldom_collected
 from torch_mlir_fixup.ir.applied import GUARDS, has_run, mark
 from torch_mlir_fixup.ir.graph import Program
 from torch_mlir_fixup.ir.mlir_reader import read_program
@@ -64,6 +65,7 @@ class Runner:
             self.run(program, report, instruments)
             self.write(program)
 
+    @seldom_collected()
     def run(self, program: Program, report: Report, instruments: Sequence[Instrument] = ()) -> None:
         """Edit the graphs. The module stays as it is until `write`."""
         report.notes += program.notes

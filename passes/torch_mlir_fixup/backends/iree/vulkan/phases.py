@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 from torch_mlir_fixup.backends.iree.flags import with_every_number
 from torch_mlir_fixup.backends.iree.host_code import edit_file
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
@@ -57,6 +58,7 @@ def _mend_kernels(module: Any, gpu: Gpu) -> None:
 
 
 def _mend_host(module: Any, gpu: Gpu) -> None:
+    outline_assertions(module.operation)
     if SHORT_BINDINGS in gpu.defects:
         pad_bindings(module)
     # Last, since the padding queues copies of its own.

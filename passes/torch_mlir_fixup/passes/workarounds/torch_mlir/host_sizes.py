@@ -26,7 +26,7 @@ from torch_mlir_fixup.ir.control import ASSERT
 from torch_mlir_fixup.ir.edits import substitute
 from torch_mlir_fixup.ir.graph import Block, Node, Value
 from torch_mlir_fixup.ir.launches import KIND
-from torch_mlir_fixup.ir.types import BOOL, TensorType
+from torch_mlir_fixup.ir.types import TensorType
 from torch_mlir_fixup.passes.framework.unit import Unit
 
 _TAKE_SIZES = {
@@ -131,7 +131,7 @@ class _Rewriter:
         if holds not in self._checked:
             self._checked.add(holds)
             build = Builder(self._entry_nodes, like, self._unit.function.opset)
-            build.check(build.torch("aten.gt.int", BOOL, self._at_entry.make(build, holds), 0), message)
+            build.check(self._at_entry.truth(build, holds), message)
         return True
 
     def _replacement(self, node: Node, build: Builder) -> Value | None:
@@ -144,7 +144,7 @@ class _Rewriter:
             if isinstance(truth, Expr) and is_read:
                 self._integers.read_if_confined(build, truth)
             if isinstance(truth, Expr) and bounds(truth)[0] >= 0 and self._integers.knows(truth):
-                return build.torch("aten.gt.int", BOOL, self._integers.make(build, truth), 0)
+                return self._integers.truth(build, truth)
         result = node.results[0].tensor
         if not node.is_onnx or result.shape is None or result.dtype is None:
             return None
@@ -261,8 +261,7 @@ class _Rewriter:
         ):
             return
         if self._integers.knows(holds):
-            truth = build.torch("aten.gt.int", BOOL, self._integers.make(build, holds), 0)
-            build.check(truth, f"{node.label}: {requirement}")
+            build.check(self._integers.truth(build, holds), f"{node.label}: {requirement}")
 
 
 def _resolved(source: Shape, target: list[Dim], zero_copies: bool) -> Shape:
