@@ -132,7 +132,8 @@ def run_tool(
     with contextlib.ExitStack() as running:
         with _uninterrupted():
             folder = running.enter_context(_folder_for_a_tool())
-            environment = os.environ | {"TMPDIR": folder}
+            # No tool multiplies matrices, and the threads that NumPy starts for that spin while they wait.
+            environment = os.environ | {"TMPDIR": folder, "OPENBLAS_NUM_THREADS": "1"}
             child = subprocess.Popen(
                 command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, preexec_fn=_ending_with_us()
             )

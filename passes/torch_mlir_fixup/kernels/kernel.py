@@ -17,7 +17,7 @@ Shape = list[Value]
 # The integers that a kernel is launched with, by name. Each is a value or a list of values.
 Plan = SimpleNamespace
 # With this, IREE neither tiles nor vectorises the function.
-_AS_IT_IS = "#iree_codegen.translation_info<pipeline = #iree_cpu.pipeline<Default>>"
+_AS_IT_IS = "#iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline>"
 _OPAQUE_FLAG = "fixup.opaque_flag"
 
 

@@ -1,6 +1,6 @@
-"""A program in place of `iree-compile`, which edits the host code after the phase `hal`.
+"""A program in place of `iree-compile`, which edits the module between its phases.
 
-Two runs of that tool would do, but the file between them holds all weights as text.
+Several runs of that tool would do, but each file between them holds all weights as text.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from iree.compiler.api import ctypes_dl
 
 from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
 from torch_mlir_fixup.backends.iree.assertions import outline_assertions
+from torch_mlir_fixup.backends.iree.kernel_bodies import put_back_bodies, take_out_bodies
 
 _TO_VM_CODE = ("--compile-to=vm", "--emit-mlir-bytecode")
 
@@ -30,10 +31,14 @@ def main() -> bool:
     invocation.enable_console_diagnostics()
     if not invocation.parse_source(api.Source.open_file(session, source)):
         return False
-    if not _run(invocation, "start", "hal"):
-        return False
+    module = invocation.export_module()
     with context, ir.Location.unknown():
-        module = invocation.export_module()
+        bodies = take_out_bodies(module)
+        if not _run(invocation, "start", "stream"):
+            return False
+        put_back_bodies(module, bodies)
+        if not _run(invocation, "stream", "hal"):
+            return False
         allocate_on_host(module, rounds_up=True)
         outline_assertions(module)
     if not _run(invocation, "hal", "vm" if ends_early else "end"):

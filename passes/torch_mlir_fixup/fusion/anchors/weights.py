@@ -15,7 +15,7 @@ from torch_mlir_fixup.facts.dtypes import TO_NUMPY, byte_size
 from torch_mlir_fixup.facts.values import Array
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine
 from torch_mlir_fixup.fusion.anchors.panels import as_stored, in_panels
-from torch_mlir_fixup.ir.constants import Constant
+from torch_mlir_fixup.ir.constants import Constant, Raw
 from torch_mlir_fixup.kernels.copies import PanelColumns
 
 _BECAUSE = "IREE would move the weights when the module loads, or on every run, and keep both forms"
@@ -36,9 +36,9 @@ def _moved(x: Tensor, recipe: Hashable, move: Callable[[Array], Array]) -> Tenso
     if shape is None:
         decline("its result has dynamic sizes")
 
-    def read() -> bytes:
+    def read() -> Raw:
         elements = np.frombuffer(old.read() or b"", f"u{byte_size(old.dtype, ())}")
-        return move(elements.reshape(old.shape)).tobytes()
+        return move(elements.reshape(old.shape)).ravel().view(np.uint8).data
 
     key = op_name(), recipe, shape
     return op.Constant(value=old.derived.setdefault(key, Constant(old.dtype, shape, read, old.name)))
