@@ -13,6 +13,7 @@ from typing import Any
 from iree.compiler import api, ir
 from iree.compiler.api import ctypes_dl
 
+from torch_mlir_fixup.backends.iree import NO_CONST_EVAL
 from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
 from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 from torch_mlir_fixup.backends.iree.kernel_bodies import put_back_bodies, take_out_bodies
@@ -33,11 +34,11 @@ def main() -> bool:
         return False
     module = invocation.export_module()
     with context, ir.Location.unknown():
-        bodies = take_out_bodies(module)
-        if not _run(invocation, "start", "stream"):
+        bodies = take_out_bodies(module) if NO_CONST_EVAL in flags else []
+        if bodies and not _run(invocation, "start", "stream"):
             return False
         put_back_bodies(module, bodies)
-        if not _run(invocation, "stream", "hal"):
+        if not _run(invocation, "stream" if bodies else "start", "hal"):
             return False
         allocate_on_host(module, rounds_up=True)
         outline_assertions(module)

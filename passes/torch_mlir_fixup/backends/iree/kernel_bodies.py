@@ -9,37 +9,32 @@ from __future__ import annotations
 from typing import Any
 
 from iree.compiler import ir
-from iree.compiler.dialects import func, stream, util
+from iree.compiler.dialects import func, stream
 
-# On the op that stands for a body, and reads all that the body would. It keeps IREE from merging kernels.
-_NUMBER = "fixup.body"
+# It reads all that the body would. IREE does not know it, and so cannot compile a kernel without its body.
+_STAND_IN = "fixup.body"
 
 
 def take_out_bodies(module: Any) -> list[Any]:
     """`module` is as it was parsed. Returns a copy of each kernel's function, in the order of the numbers."""
+    module.context.allow_unregistered_dialects = True
     copies: list[Any] = []
-    for function in ir.get_ops_of_type(module, func.FuncOp):
-        if "translation_info" not in function.attributes:
-            continue
-        number = len(copies)
+    for function in _our_kernels(module):
+        number = ir.Attribute.parse(str(len(copies)))
         copies.append(function.clone(ip=False))
         given = _given(function)
         *body, end = function.entry_block.operations
         for op in reversed(body[body.index(_spans(function)[-1]) + 1 :]):
             op.erase()
-        stand_in = util.OptimizationBarrierOp(
-            [value.type for value in given], given, ip=ir.InsertionPoint(end)
-        )
-        stand_in.attributes[_NUMBER] = ir.Attribute.parse(str(number))
+        ir.Operation.create(_STAND_IN, [], given, {"number": number}, ip=ir.InsertionPoint(end))
     return copies
 
 
 def put_back_bodies(module: Any, copies: list[Any]) -> None:
     """`module` is IREE's, after its phase `stream`."""
-    for stand_in in ir.get_ops_of_type(module, util.OptimizationBarrierOp):
-        if _NUMBER not in stand_in.attributes:
-            continue
-        function = copies[stand_in.attributes[_NUMBER].value].clone(ip=False)
+    ops = [op for function in _our_kernels(module) for op in function.entry_block.operations]
+    for stand_in in [op for op in ops if op.name == _STAND_IN]:
+        function = copies[stand_in.attributes["number"].value].clone(ip=False)
         for own, given in zip(_given(function), stand_in.operands, strict=True):
             own.replace_all_uses_with(given)
         for span in _spans(function):
@@ -47,6 +42,10 @@ def put_back_bodies(module: Any, copies: list[Any]) -> None:
         for op in list(function.entry_block.operations)[:-1]:
             op.move_before(stand_in)
         stand_in.erase()
+
+
+def _our_kernels(module: Any) -> list[Any]:
+    return [op for op in ir.get_ops_of_type(module, func.FuncOp) if "translation_info" in op.attributes]
 
 
 def _spans(function: Any) -> list[Any]:

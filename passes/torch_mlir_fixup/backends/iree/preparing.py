@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from torch_mlir_fixup.backends.iree import NO_CONST_EVAL
 from torch_mlir_fixup.backends.iree.calling import call_kernels
 from torch_mlir_fixup.backends.iree.hosting import serve_a_session
 from torch_mlir_fixup.backends.iree.parameters import Parameters
@@ -50,7 +51,7 @@ class Preparation:
             return _ALWAYS
         self.weights.save_one_by_one(path)
         # It would store what it computes of the weights beside them. The module does that when it loads.
-        flags = [*_ALWAYS, "--iree-opt-const-eval=false"]
+        flags = [*_ALWAYS, NO_CONST_EVAL]
         flags.append(f"--iree-opt-const-expr-max-size-increase-threshold={MOST_GROWTH_OF_WEIGHTS}")
         if not self.has_archive:
             flags += [
