@@ -22,6 +22,7 @@ from torch_mlir_fixup.runtime.device import Device, empty_pools, never_free
 
 # A loop such as `y = run(...)[0]` holds a result during the next call. Its allocation is then reused whole.
 _RECENT_CALLS = 2
+_VIEW = rt.HalBufferView
 # An address and a length.
 Span = tuple[int, int]
 
@@ -31,6 +32,7 @@ class Results:
 
     def __init__(self) -> None:
         self._recent: deque[weakref.ref[_Allocation]] = deque()
+        self._dtypes: list[np.dtype[Any]] | None = None
 
     def __del__(self) -> None:
         self._age(0)
@@ -38,16 +40,20 @@ class Results:
     def arrays(self, returned: Any, device: Device, lent: list[Span]) -> list[Array]:
         arrays: list[Array] = []
         allocation = None
-        for index in range(len(returned)):
-            view = returned.get_as_object(index, rt.HalBufferView)
-            shape, dtype, length = view.shape, _dtype(view.element_type), view.byte_length
+        if self._dtypes is None:
+            views = [returned.get_as_object(index, _VIEW) for index in range(len(returned))]
+            self._dtypes = [np.dtype(rt.HalElementType.map_to_dtype(view.element_type)) for view in views]
+        for index, dtype in enumerate(self._dtypes):
+            view = returned.get_as_object(index, _VIEW)
+            shape, length = view.shape, view.byte_length
             if not length:
                 # An empty buffer cannot be mapped.
                 arrays.append(np.zeros(shape, dtype))
             elif device.is_gpu:
                 arrays.append(np.ndarray(shape, dtype, _fetched(view, device)).copy())
             elif length <= MOST_COPIED_BYTES:
-                arrays.append(np.ndarray(shape, dtype, view.map()).copy())
+                # NumPy's own copy takes half as long again.
+                arrays.append(np.ndarray(shape, dtype, bytearray(view.map())))
             else:
                 allocation = allocation or _Allocation(device)
                 arrays.append(np.ndarray(shape, dtype, allocation.share(index, view.map(), length)))
@@ -137,12 +143,6 @@ def _fetched(view: Any, device: Device) -> Any:
     device.hal.queue_copy(source, staging, rt.HalFence.create_at(semaphore, 0), copied)
     copied.wait()
     return staging.map()
-
-
-@cache
-def _dtype(element_type: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(rt.HalElementType.map_to_dtype(element_type))
-    return dtype
 
 
 def _discard_pages(address: int, length: int) -> None:

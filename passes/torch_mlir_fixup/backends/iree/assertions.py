@@ -11,7 +11,7 @@ from typing import Any
 from iree.compiler import ir
 from iree.compiler.dialects import arith, cf
 
-from torch_mlir_fixup.backends.iree.host_code import constant
+from torch_mlir_fixup.backends.iree.host_code import call, constant, prepend
 
 # So few stay where they are, since a call shows in a model that takes microseconds.
 _MOST_IN_A_FUNCTION = 32
@@ -32,8 +32,7 @@ def outline_assertions(module: Any) -> None:
     if len(assertions) <= _MOST_IN_A_FUNCTION:
         return
     for start in range(0, len(assertions), _MOST_IN_A_FUNCTION):
-        function = ir.Operation.parse(_FUNCTION.format(start)).operation
-        module.regions[0].blocks[0].append(function)
+        [function] = prepend(module, _FUNCTION.format(start))
         for number, assertion in enumerate(assertions[start : start + _MOST_IN_A_FUNCTION]):
             with assertion.location:
                 _move(assertion, function, number)
@@ -42,9 +41,7 @@ def outline_assertions(module: Any) -> None:
 def _move(assertion: Any, function: Any, number: int) -> None:
     entry, _, failed = function.regions[0].blocks
     with ir.InsertionPoint(assertion):
-        callee = ir.FlatSymbolRefAttr.get(function.attributes["sym_name"].value)
-        operands = [assertion.operands[0], constant(number, "i32")]
-        ir.Operation.create("util.call", [], operands, {"callee": callee})
+        call(function.attributes["sym_name"].value, assertion.operands[0], constant(number, "i32"))
     with ir.InsertionPoint.at_block_terminator(failed):
         is_another = arith.cmpi(arith.CmpIPredicate.ne, entry.arguments[1], constant(number, "i32"))
         cf.assert_(is_another, assertion.msg)

@@ -17,6 +17,8 @@ from torch_mlir_fixup.backends.iree import NO_CONST_EVAL
 from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
 from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 from torch_mlir_fixup.backends.iree.kernel_bodies import put_back_bodies, take_out_bodies
+from torch_mlir_fixup.backends.iree.lookups import look_up_kernels_once
+from torch_mlir_fixup.backends.iree.submissions import submit_one_by_one
 
 _TO_VM_CODE = ("--compile-to=vm", "--emit-mlir-bytecode")
 
@@ -41,6 +43,8 @@ def main() -> bool:
         if not _run(invocation, "stream" if bodies else "start", "hal"):
             return False
         allocate_on_host(module, rounds_up=True)
+        submit_one_by_one(module)
+        look_up_kernels_once(module)
         outline_assertions(module)
     if not _run(invocation, "hal", "vm" if ends_early else "end"):
         return False

@@ -33,7 +33,7 @@ def take_out_bodies(module: Any) -> list[Any]:
 def put_back_bodies(module: Any, copies: list[Any]) -> None:
     """`module` is IREE's, after its phase `stream`."""
     ops = [op for function in _our_kernels(module) for op in function.entry_block.operations]
-    for stand_in in [op for op in ops if op.name == _STAND_IN]:
+    for stand_in in [op for op in ops if op.operation.name == _STAND_IN]:
         function = copies[stand_in.attributes["number"].value].clone(ip=False)
         for own, given in zip(_given(function), stand_in.operands, strict=True):
             own.replace_all_uses_with(given)

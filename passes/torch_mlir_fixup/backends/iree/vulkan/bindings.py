@@ -12,7 +12,7 @@ from typing import Any
 
 from iree.compiler import ir
 
-from torch_mlir_fixup.backends.iree.host_code import first_fence, host_ops, make
+from torch_mlir_fixup.backends.iree.host_code import fences_in, host_ops, make
 from torch_mlir_fixup.errors import UpstreamChanged
 
 _HELPERS = """
@@ -127,10 +127,9 @@ def _pad_range(op: Any, offset_index: int, length_index: int) -> None:
 
 def _pad_results(op: Any, fences: Iterable[Any], device: Any) -> None:
     """The buffers that `op` gives are ready at the first fence among `fences`."""
-    ready = first_fence(fences)
     name = ir.FlatSymbolRefAttr.get(device.attributes["sym_name"].value)
     loaded = make("util.global.load", "!hal.device", **{"global": name})
-    ready = ready or make("util.null", "!hal.fence")
+    ready = next(iter(fences_in(fences)), None) or make("util.null", "!hal.fence")
     for buffer in op.results:
         padded = _call("padded", "!hal.buffer", buffer, loaded, ready)
         padded.owner.move_after(op)

@@ -13,10 +13,7 @@ from typing import Any
 from iree.compiler import ir
 
 from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
-from torch_mlir_fixup.backends.iree.host_code import first_fence, host_ops, wait_for
-
-# The first fence of each is the one that it waits for.
-_QUEUED = ("hal.device.queue.", "io_parameters.")
+from torch_mlir_fixup.backends.iree.host_code import QUEUED, fences_in, host_ops, wait_for
 
 
 def wait_on_host(module: Any) -> None:
@@ -24,6 +21,6 @@ def wait_on_host(module: Any) -> None:
     # A wait is a round trip to the device, and most queued ops only allocate or free.
     allocate_on_host(module, rounds_up=False)
     for op in host_ops(module):
-        if op.name.startswith(_QUEUED) and (fence := first_fence(op.operands)):
+        if op.name.startswith(QUEUED) and (fences := fences_in(op.operands)):
             with ir.InsertionPoint(op), op.location:
-                wait_for(fence)
+                wait_for(fences[0])
