@@ -235,9 +235,12 @@ registers = pytest.mark.parametrize(
 )
 
 
-def compiled_by_us(source, folder):
+FOR_IREES_OWN_TOOL = ["--verify=true"]
+
+
+def compiled_by_us(source, folder, flags):
     module = parse_module(source.encode(), backend_context())
-    return compiling.compile_module(module, "linalg", THIS_CPU, folder)
+    return compiling.compile_module(module, "linalg", [*THIS_CPU, *flags], folder)
 
 
 @pytest.mark.parametrize(
@@ -251,8 +254,9 @@ def test_iree_still_overwrites_a_register_at_a_branch(source, arguments, wrong):
 
 
 @registers
-def test_our_compile_finds_and_avoids_that(source, arguments, right, tmp_path):
-    compiled = compiled_by_us(source, tmp_path)
+@pytest.mark.parametrize("flags", [[], FOR_IREES_OWN_TOOL])
+def test_our_compile_finds_and_avoids_that(source, arguments, right, flags, tmp_path):
+    compiled = compiled_by_us(source, tmp_path, flags)
     assert not compiled.risks
     assert load_vm_flatbuffer(compiled.path.read_bytes(), driver="local-sync").f(*arguments) == right
 
@@ -260,7 +264,7 @@ def test_our_compile_finds_and_avoids_that(source, arguments, right, tmp_path):
 @pytest.mark.parametrize("source", [TWO_WIDTHS, LAST_USE], ids=["two widths", "last use"])
 def test_it_says_so_where_it_cannot_avoid_it(source, tmp_path, monkeypatch):
     monkeypatch.setattr(compiling, "protect_registers", lambda path: None)
-    assert compiled_by_us(source, tmp_path).risks
+    assert compiled_by_us(source, tmp_path, FOR_IREES_OWN_TOOL).risks
 
 
 def test_mlir_output_without_fences_gets_a_warning():

@@ -96,7 +96,8 @@ def compile_module(
         flags = [*flags, NO_DISTRIBUTION]
         start = _compile(source, compiled, flags)
     is_sound = not loses_a_value(folder / _LISTING)
-    if not is_sound:
+    # Our driver protects every module.
+    if not is_sound and start.run is not run_our_driver:
         vm_code = folder / "vm.mlirbc"
         start.run([*flags, "--compile-to=vm", "--emit-mlir-bytecode", *start.arguments, "-o", vm_code])
         edit_file(vm_code, protect_registers)

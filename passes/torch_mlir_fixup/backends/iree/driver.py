@@ -18,16 +18,13 @@ from torch_mlir_fixup.backends.iree.allocations import allocate_on_host
 from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 from torch_mlir_fixup.backends.iree.kernel_bodies import put_back_bodies, take_out_bodies
 from torch_mlir_fixup.backends.iree.lookups import look_up_kernels_once
+from torch_mlir_fixup.backends.iree.register_remedies import protect_registers
 from torch_mlir_fixup.backends.iree.submissions import submit_one_by_one
-
-_TO_VM_CODE = ("--compile-to=vm", "--emit-mlir-bytecode")
 
 
 def main() -> bool:
     """Its arguments are flags, and then `SOURCE -o TARGET`."""
-    *given, source, _, target = sys.argv[1:]
-    flags = [flag for flag in given if flag not in _TO_VM_CODE]
-    ends_early = len(flags) < len(given)
+    *flags, source, _, target = sys.argv[1:]
     ctypes_dl._initializeGlobalCL("iree-compile", *flags)
     session = api.Session()
     context, invocation = session.context, session.invocation()
@@ -46,10 +43,11 @@ def main() -> bool:
         submit_one_by_one(module)
         look_up_kernels_once(module)
         outline_assertions(module)
-    if not _run(invocation, "hal", "vm" if ends_early else "end"):
-        return False
+        if not _run(invocation, "hal", "end"):
+            return False
+        protect_registers(module)
     with api.Output.open_file(target) as output:
-        (invocation.output_ir_bytecode if ends_early else invocation.output_vm_bytecode)(output)
+        invocation.output_vm_bytecode(output)
         output.keep()
     # To free the module op by op takes as long as some phases.
     os._exit(0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from iree.compiler import ir
 
-# The ops of a device's queue. The first fence of each is the one that it waits for, and it signals the second.
+# The ops of a device's queue. Each waits for its first fence, and signals its second.
 QUEUED = ("hal.device.queue.", "io_parameters.")
 
 

@@ -49,7 +49,7 @@ def loses_a_value(listing: Path) -> bool:
 
 
 def function_bodies(module: Any) -> Iterator[list[Any]]:
-    for op in module.body.operations[0].regions[0].blocks[0].operations:
+    for op in module.operation.regions[0].blocks[0].operations[0].regions[0].blocks[0].operations:
         if op.operation.name == "vm.func":
             yield list(op.regions[0].blocks)
 

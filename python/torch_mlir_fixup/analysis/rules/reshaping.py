@@ -90,7 +90,7 @@ def _reshape(call: Call) -> Fact:
         # Where the other sizes multiply to 0, only -1 is an error; any other size could stand there.
         if missing and (-1 in target or bounds(known)[0] > 0):
             rest = exact_quotient(total, known)
-            rest = ar.floor_div(total, known) if rest is None else rest
+            rest = ar.floor_div(total, ar.maximum(known, 1)) if rest is None else rest
     return moved(source, tuple(ar.as_size(rest) if size is None else size for size in sizes))
 
 
