@@ -16,10 +16,10 @@ from torch_mlir_fixup.compiler import compile_model
 @pytest.mark.parametrize("flags", [[], ["--iree-opt-const-eval=true"]])
 def test_a_kernel_of_constants_runs_with_its_body(flags):
     """IREE runs it when the module loads, or while it compiles."""
-    model = parse("""m (float[N,2] x) => (y, z) <float[2,2] a = {1, 2, 3, 4}> {
-        square = MatMul(a, a) y = MatMul(x, square) z = MatMul(y, large)}""")
+    model = parse("""m (float[N,2] x) => (state, z) <float[1,1,1] w = {1}> {
+        state = RNN <hidden_size = 1> (w, w, w, x) z = MatMul(x, large)}""")
     model.graph.initializer.append(onnx.numpy_helper.from_array(floats(2, 2**13), "large"))
-    feeds = [{"x": floats(3, 2)}]
+    feeds = [{"x": floats(1, 2)}]
     [got], _ = compile_and_run(model, feeds, BOTH_DRIVERS, iree_flags=flags)
     assert_same(got, run_ort(model, feeds)[0])
 
