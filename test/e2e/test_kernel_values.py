@@ -88,6 +88,19 @@ def test_winograd_keeps_an_outlier_to_the_pixels_that_see_it(outlier):
     assert not got[..., 9:].any()
 
 
+@pytest.mark.parametrize("taps", [(7,), (3, 3)], ids=["line", "image"])
+def test_winograd_keeps_an_outlier_from_a_patch_in_which_it_meets_only_zeros(taps):
+    weights, rank = np.zeros((16, 16, *taps), np.float32), len(taps)
+    weights[(..., *[2] * rank)] = floats(16, 16)
+    sizes, pads = ",".join("HW"[:rank]), [1] * 2 * rank
+    model = with_weights(f"m (float[N,16,{sizes}] x) => (y) {{y = Conv <pads = {pads}> (x, w)}}", w=weights)
+    feeds = [{"x": floats(1, 16, *[40] * rank)} for _ in range(12)]
+    for place, (feed, outlier) in enumerate(zip(feeds, [1e8] * 8 + [np.inf, np.nan] * 2), 8):
+        feed["x"][(0, 3, *[place] * rank)] = outlier
+    for got, wanted in zip(run_compiled(model, feeds, iree_flags=HOST), run_ort(model, feeds)):
+        assert_same(got, wanted)
+
+
 @pytest.mark.parametrize("narrow", ["float16", "bfloat16", None])
 def test_weights_are_stored_in_16_bits_only_if_that_is_exact(narrow):
     exact = floats(256, 512)

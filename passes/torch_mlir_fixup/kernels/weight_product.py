@@ -208,6 +208,7 @@ class _Task:
             def one_tap(tap: Value, sums: list[Value], first: Value = first) -> list[Value]:
                 shift = self._shift(self._tap_offsets(tap))
                 starts = [row.start + shift for row in rows]
+                self._fetch_for_the_next_tile(starts)
                 return add_up(starts, tap, first, minimum(first + piece, plan.run), sums)
 
             sums = finished(code.fold(0, count_of(plan.taps, code), 1, empty, one_tap))
@@ -218,6 +219,13 @@ class _Task:
             with code.otherwise():
                 for index, total in enumerate(sums):
                     self._add(start + index * tile.width, total)
+
+    def _fetch_for_the_next_tile(self, starts: list[Value]) -> None:
+        """A group with a stride reads single lines far apart, which the processor does not foresee."""
+        strides = self._kernel.strides
+        if strides and strides[-1] > 1 and not self._kernel.has_adjacent_taps:
+            for start in starts:
+                self._source.prefetch(start + self._steps[-1] * (self._tile.rows * strides[-1]))
 
     def _past_the_padding(
         self, rows: list[_Row], empty: list[Value], add_up: Callable[..., list[Value]]

@@ -1,25 +1,26 @@
-"""A Conv of 3 by 3 taps in a quarter of the multiplications, by Winograd's F(4x4, 3x3).
+"""Convs in fewer multiplications, by Winograd's F(4, 3) along each axis: a patch of 6 pixels gives 4.
 
-A patch of 6 by 6 pixels gives 4 by 4. The weights are transformed as they are needed, so they take no more
-memory than the model's. A pixel that the transform would spoil is computed directly.
+The weights are transformed as they are needed, so that only the model's form of them takes memory. Pixels
+that the transform would spoil are computed directly, and so are too few to repay it.
 """
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import ClassVar, NamedTuple
 
 from torch_mlir_fixup.devices.cpus import Tile
-from torch_mlir_fixup.kernels.buffers import Buffer
-from torch_mlir_fixup.kernels.code import Code, Value, ceil_div, maximum, minimum, select, vector
+from torch_mlir_fixup.kernels.buffers import Buffer, coordinates, count_of
+from torch_mlir_fixup.kernels.code import Code, Index, Value, ceil_div, maximum, minimum, select, vector
 from torch_mlir_fixup.kernels.instructions import as_float
 from torch_mlir_fixup.kernels.kernel import Kernel, Plan, Shape, threads
 from torch_mlir_fixup.kernels.tiles import Ahead, even_tiles, prefetching
-from torch_mlir_fixup.kernels.winograd_transforms import factors_of_taps, of_pixels, of_sums, of_weights
+from torch_mlir_fixup.kernels.winograd_transforms import of_pixels, of_weights
 
 # The input is transformed in vectors of so many channels, so it must have as many.
 FEWEST_CHANNELS = 16
@@ -27,15 +28,20 @@ _MOST_PATCHES, _FEWEST_PATCHES, _INPUTS_OF_A_BLOCK = 64, 32, 2**14
 _FEWEST_COLUMNS_OF_A_SHARE = 64
 # Their weights stay in the second cache, in both forms.
 _CHANNELS_AT_ONCE = 128
-# Rounding errors follow the sum over a patch, so a pixel with a smaller share of that may lose its digits.
-_LEAST_SHARE = 2**-12
+# Rounding errors follow the transformed sums of a patch, so a pixel with a smaller share of those may lose
+# its digits. By the number of axes.
+_LEAST_SHARE = {1: 2**-13, 2: 2**-15}
+FEWEST_TRANSFORMED_PATCHES = {1: 7, 2: 2}
 # Between two planes, so that they do not compete for one set of the cache.
 _GAP = 16
 
 
 @dataclass(frozen=True)
-class WinogradConv(Kernel):
-    """[batch, height, width, channels] and [1, panels, channels, 3, 3, width], with strides of 1."""
+class Winograd(Kernel):
+    """[batch, *sizes, channels] and [groups, panels, depth, 3 for each axis, width], with strides of 1.
+
+    Several groups must have whole panels.
+    """
 
     tile: Tile
     has_whole_panels: bool
@@ -47,11 +53,17 @@ class WinogradConv(Kernel):
     def uses_scratch(self) -> bool:
         return True
 
+    @property
+    def planes(self) -> int:
+        return int(6 ** len(self.dilations))
+
+    @abstractmethod
+    def worker(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> Worker: ...
+
     def plan(self, code: Code, shapes: list[Shape]) -> Plan:
-        (batch, *sizes, channels), (_, *counts, columns) = shapes[0], shapes[-1]
-        rows, across = self.patches_along(counts)
-        patches, cores = batch * rows * across, threads(code)
-        most = minimum(maximum(_INPUTS_OF_A_BLOCK // channels, _FEWEST_PATCHES), _MOST_PATCHES)
+        (batch, *sizes, channels), (groups, _, depth, *_), (_, *counts, columns) = *shapes[:2], shapes[-1]
+        patches, cores = batch * count_of(self.patches_along(counts), code), threads(code)
+        most = minimum(maximum(_INPUTS_OF_A_BLOCK // (groups * depth), _FEWEST_PATCHES), _MOST_PATCHES)
         blocks = maximum(ceil_div(patches, most), 1)
         block = maximum(ceil_div(patches, blocks), 1)
         # Each share of the columns transforms the input again, so only idle threads get one.
@@ -60,7 +72,7 @@ class WinogradConv(Kernel):
         )
         shares = select(blocks < 4 * cores, shares, 1)
         tasks = minimum(blocks * shares, cores)
-        plan = Plan(tasks=tasks, patches=patches, block=block, shares=shares)
+        plan = Plan(tasks=tasks, patches=patches, block=block, shares=shares, groups=groups, depth=depth)
         plan.sizes, plan.counts, plan.channels, plan.columns = sizes, counts, channels, columns
         plan.scratch = tasks * self.scratch_of_a_task(plan)[-1]
         return plan
@@ -70,133 +82,146 @@ class WinogradConv(Kernel):
         return [ceil_div(count, 4 * dilation) * dilation for count, dilation in zip(counts, self.dilations)]
 
     def scratch_of_a_task(self, plan: Plan) -> tuple[Value, Value, Value, Value]:
-        """The length of one of the input's 36 planes, and where the weights, the sums and all of it end."""
-        plane = ceil_div(plan.block * plan.channels, _GAP) * _GAP + _GAP
-        weights, width = plane * 36, self.tile.width
+        """The length of one plane of the input, and where the weights, the sums and all of it end."""
+        plane = ceil_div(plan.block * plan.groups * plan.depth, _GAP) * _GAP + _GAP
+        weights, width = plane * self.planes, self.tile.width
         sums = weights + (_CHANNELS_AT_ONCE * width + _GAP) * 6
-        return plane, weights, sums, sums + (plan.block + self.tile.rows) * 36 * width
+        return plane, weights, sums, sums + (plan.block + self.tile.rows) * self.planes * width
 
     def run(self, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
-        worker, panels = _Worker(self, code, task, plan, buffers), ceil_div(plan.columns, self.tile.width)
+        worker, panels = self.worker(code, task, plan, buffers), ceil_div(plan.columns, self.tile.width)
+        is_few = plan.patches < FEWEST_TRANSFORMED_PATCHES[len(self.dilations)]
         for item in code.range(task, ceil_div(plan.patches, plan.block) * plan.shares, plan.tasks):
             first, share = item // plan.shares * plan.block, item % plan.shares
             count = minimum(plan.patches - first, plan.block)
-            for patch in code.range(0, count):
-                worker.transform_input(first + patch, patch)
+            for place in code.range(0, select(is_few, 0, count)):
+                worker.transform_input(worker.patch(first + place), place)
             for panel in code.range(share * panels // plan.shares, (share + 1) * panels // plan.shares):
-                for start in code.range(0, plan.channels, _CHANNELS_AT_ONCE):
-                    channels = start, minimum(start + _CHANNELS_AT_ONCE, plan.channels)
-                    for row in code.range(0, 6):
-                        worker.transform_weights(panel, row, channels)
-                        for column in code.range(0, 6):
-                            worker.multiply(panel, row, column, count, channels)
-                for patch in code.range(0, count):
-                    worker.transform_result(first + patch, patch, panel)
+                for start in code.range(0, select(is_few, 0, plan.depth), _CHANNELS_AT_ONCE):
+                    worker.add_channels(panel, count, start, minimum(start + _CHANNELS_AT_ONCE, plan.depth))
+                for place in code.range(0, count):
+                    worker.deliver(worker.patch(first + place), place, panel, is_few)
 
 
-class _Patch(NamedTuple):
+class Patch(NamedTuple):
     image: Value
     # The coordinates of its first pixel in the result.
-    top: Value
-    left: Value
+    corner: list[Value]
 
 
-class _Worker:
-    def __init__(
-        self, kernel: WinogradConv, code: Code, task: Value, plan: Plan, buffers: list[Buffer]
-    ) -> None:
+class Tap(NamedTuple):
+    """Where it lies in the window, and where its weights are: from this depth on, and at this place there."""
+
+    steps: list[Value]
+    depth: Index
+    place: Value
+
+
+class Worker(ABC):
+    """One task. `place` numbers the patches of a block."""
+
+    def __init__(self, kernel: Winograd, code: Code, task: Value, plan: Plan, buffers: list[Buffer]) -> None:
         self._kernel, self._code, self._plan, self._width = kernel, code, plan, kernel.tile.width
         self._source, self._weights, self._scratch, self._result = buffers
         self._plane, weights, sums, length = kernel.scratch_of_a_task(plan)
-        self._inputs, self._own_weights, self._sums = (
-            task * length,
-            task * length + weights,
-            task * length + sums,
-        )
+        self._inputs = task * length
+        self._own_weights, self._sums = self._inputs + weights, self._inputs + sums
         self._weights_plane = _CHANNELS_AT_ONCE * self._width + _GAP
-        self._halfway = Buffer.on_the_stack(code, 36 * max(self._width, FEWEST_CHANNELS))
-        self._pixels = Buffer.on_the_stack(code, 16 * self._width)
+        self._rank = len(kernel.dilations)
+        self._pixels = Buffer.on_the_stack(code, 4**self._rank * self._width)
 
-    def _patch(self, number: Value) -> _Patch:
-        rows, across = self._kernel.patches_along(self._plan.counts)
-        places = zip((number // across % rows, number % across), self._kernel.dilations)
-        return _Patch(
-            number // across // rows, *(place // step * (4 * step) + place % step for place, step in places)
-        )
+    @abstractmethod
+    def transform_input(self, patch: Patch, place: Value) -> None: ...
 
-    def _input_at(self, patch: _Patch, row: Value | int, column: Value | int) -> tuple[Value, Value]:
+    @abstractmethod
+    def add_channels(self, panel: Value, count: Value, start: Value, end: Value) -> None:
+        """To all planes of the sums of `count` patches."""
+
+    @abstractmethod
+    def _transform_result(self, place: Value) -> Value:
+        """Fills `_pixels`, and returns the sum of the magnitudes that it has read."""
+
+    @abstractmethod
+    def _count_taps(self) -> int: ...
+
+    @abstractmethod
+    def _tap(self, number: Value) -> Tap: ...
+
+    def patch(self, number: Value) -> Patch:
+        counts = self._kernel.patches_along(self._plan.counts)
+        image, *places = reversed(list(coordinates(number, [self._plan.patches, *counts])))
+        steps = self._kernel.dilations
+        return Patch(image, [place // step * (4 * step) + place % step for place, step in zip(places, steps)])
+
+    def _input_at(self, patch: Patch, steps: Sequence[Index]) -> tuple[Value, Value]:
         """Whether that pixel of the patch exists, and its offset if so."""
-        kernel, (height, width) = self._kernel, self._plan.sizes
-        y = patch.top + row * kernel.dilations[0] - kernel.befores[0]
-        x = patch.left + column * kernel.dilations[1] - kernel.befores[1]
-        return y.is_below(height) & x.is_below(width), (
-            (patch.image * height + y) * width + x
-        ) * self._plan.channels
+        kernel, offset, inside = self._kernel, patch.image, []
+        for axis, size in enumerate(self._plan.sizes):
+            coordinate = patch.corner[axis] + steps[axis] * kernel.dilations[axis] - kernel.befores[axis]
+            offset = offset * size + coordinate
+            inside.append(coordinate.is_below(size))
+        return reduce(operator.and_, inside), offset * self._plan.channels
 
-    def transform_input(self, number: Value, place: Value) -> None:
-        code, channels, lanes, patch = self._code, self._plan.channels, FEWEST_CHANNELS, self._patch(number)
-        zero = code.constant(0, vector(lanes))
-        for first in code.range(0, channels, lanes):
-            channel = minimum(first, channels - lanes)
-            for row in code.range(0, 6):
-                pixels = []
-                for column in range(6):
-                    exists, offset = self._input_at(patch, row, column)
-                    load = partial(self._source.load, offset + channel, lanes)
-                    pixels.append(code.either(exists, zero.type, load, lambda: zero))
-                for column, value in enumerate(of_pixels(pixels)):
-                    self._halfway[(row + 6 * column) * lanes] = value
-            for across in code.range(0, 6):
-                values = of_pixels(
-                    [self._halfway.load((across * 6 + down) * lanes, lanes) for down in range(6)]
-                )
-                for down, value in enumerate(values):
-                    self._scratch[
-                        self._inputs + (across + 6 * down) * self._plane + place * channels + channel
-                    ] = value
+    def _transformed_row(self, patch: Patch, steps: Sequence[Index], channel: Value) -> list[Value]:
+        """Of the six pixels from there on, along the last axis."""
+        zero, pixels = self._code.constant(0, vector(FEWEST_CHANNELS)), []
+        for column in range(6):
+            exists, offset = self._input_at(patch, [*steps[:-1], steps[-1] + column])
+            load = partial(self._source.load, offset + channel, FEWEST_CHANNELS)
+            pixels.append(self._code.either(exists, zero.type, load, lambda: zero))
+        return of_pixels(pixels)
 
-    def _weights_at(self, panel: Value, tap: Value | int, channel: Value) -> Value:
-        return as_float(
-            self._weights.load(((panel * self._plan.channels + channel) * 9 + tap) * self._width, self._width)
+    def _input_place(self, plane: Index, place: Value, depth: Value) -> Value:
+        found: Value = (
+            self._inputs + plane * self._plane + place * self._plan.groups * self._plan.depth + depth
         )
+        return found
 
-    def transform_weights(self, panel: Value, row: Value, channels: tuple[Value, Value]) -> None:
-        """Six of the 36 planes."""
-        code, factors = self._code, factors_of_taps(row)
-        for channel in code.range(*channels):
-            combined, place = [], self._own_weights + (channel - channels[0]) * self._width
-            for column in range(3):
-                top, middle, bottom = (self._weights_at(panel, 3 * tap + column, channel) for tap in range(3))
-                combined.append(
-                    (top * factors[0]).plus_product(middle, factors[1]).plus_product(bottom, factors[2])
-                )
-            for column, value in enumerate(of_weights(combined)):
-                self._scratch[place + self._weights_plane * column] = value
+    def _sum_place(self, plane: Index, place: Value) -> Value:
+        return self._sums + (place * self._kernel.planes + plane) * self._width
 
-    def multiply(
-        self, panel: Value, row: Value, column: Value, count: Value, channels: tuple[Value, Value]
-    ) -> None:
+    def _row_of_sums(self, first_plane: Index, place: Value) -> tuple[list[Value], Value]:
+        """Six planes, and the sum of their magnitudes."""
+        places = [self._sum_place(first_plane + column, place) for column in range(6)]
+        sums = [self._scratch.load(own, self._width) for own in places]
+        a, b, c, d, e, f = (total.apply("absf") for total in sums)
+        return sums, (a + b) + (c + d) + (e + f)
+
+    def _weights_at(self, panel: Value, depth: Value, tap: Index) -> Value:
+        place = (panel * self._plan.depth + depth) * 3**self._rank + tap
+        return as_float(self._weights.load(place * self._width, self._width))
+
+    def _keep_weights(self, index: Value, taps: list[Value]) -> None:
+        """Six planes of one channel among those at hand."""
+        for column, value in enumerate(of_weights(taps)):
+            self._scratch[self._own_weights + index * self._width + self._weights_plane * column] = value
+
+    def _first_channel(self, panel: Value) -> Value:
+        """That of its group."""
+        panels_of_a_group: Value = ceil_div(self._plan.columns, self._width) // self._plan.groups
+        first: Value = panel // panels_of_a_group * self._plan.depth
+        return first
+
+    def _multiply(self, panel: Value, plane: Value, count: Value, start: Value, end: Value) -> None:
         """One plane of the sums gains these channels."""
-        code, tile, width, (start, end) = self._code, self._kernel.tile, self._width, channels
-        plane, length = row * 6 + column, end - start
-        # Meanwhile the next weights are fetched, whose nine taps last for 36 planes.
-        pace = ceil_div(code.constant(width // 4), maximum(ceil_div(count, tile.rows), 1))
-        following = (panel * self._plan.channels + end) * 9 * width + plane * (width // 4) * length
+        code, tile, width, length = self._code, self._kernel.tile, self._width, end - start
+        # Meanwhile the next weights are fetched, whose taps last for all planes.
+        share = width // 2**self._rank
+        pace = ceil_div(code.constant(share), maximum(ceil_div(count, tile.rows), 1))
+        following = (panel * self._plan.depth + end) * 3**self._rank * width + plane * share * length
+        own_weights = self._own_weights + plane % 6 * self._weights_plane
+        first_channel = self._first_channel(panel) + start
 
         def step(starts: list[Value], channel: Value, sums: list[Value]) -> list[Value]:
-            weights = self._scratch.load(
-                self._own_weights + column * self._weights_plane + channel * width, width
-            )
+            weights = self._scratch.load(own_weights + channel * width, width)
             return [
                 total.plus_product(self._scratch[own + channel], weights) for total, own in zip(sums, starts)
             ]
 
         def add_up(number: Value, first: Value, height: int) -> None:
             patches = [minimum(first + offset, count - 1) for offset in range(height)]
-            starts = [
-                self._inputs + plane * self._plane + patch * self._plan.channels + start for patch in patches
-            ]
-            places = [self._sums + ((first + offset) * 36 + plane) * width for offset in range(height)]
+            starts = [self._input_place(plane, patch, first_channel) for patch in patches]
+            places = [self._sum_place(plane, first + offset) for offset in range(height)]
             empty = [code.constant(0, vector(width))] * height
             ahead = Ahead(following + number * pace * length, pace)
             sums = prefetching(self._weights, [ahead], length, empty, partial(step, starts))
@@ -213,61 +238,62 @@ class _Worker:
             with code.otherwise():
                 add_up(number, first, tile.fewer_rows)
 
-    def transform_result(self, number: Value, place: Value, panel: Value) -> None:
-        code, plan, width, patch = self._code, self._plan, self._width, self._patch(number)
-        for row in code.range(0, 6):
-            sums = [
-                self._scratch.load(self._sums + (place * 36 + row * 6 + at) * width, width) for at in range(6)
-            ]
-            for across, value in enumerate(of_sums(sums)):
-                self._halfway[(row + 6 * across) * width] = value
-
-        def one_column(column: Value, so_far: list[Value]) -> list[Value]:
-            pixels = of_sums([self._halfway.load((column * 6 + at) * width, width) for at in range(6)])
-            for down, value in enumerate(pixels):
-                self._pixels[(column + 4 * down) * width] = value
-            a, b, c, d = (value.apply("absf") for value in pixels)
-            return [so_far[0] + ((a + b) + (c + d))]
-
-        total = code.fold(0, 4, 1, [code.constant(0, vector(width))], one_column)[0].folded(operator.add)
+    def deliver(self, patch: Patch, place: Value, panel: Value, is_direct: Value) -> None:
+        code, plan, never = self._code, self._plan, self._code.constant(math.nan, "f32")
+        total = code.either(is_direct, "f32", lambda: never, lambda: self._transform_result(place))
         # No pixel reaches a NaN, which also stands for an infinity here.
-        least = select(total < math.inf, total * _LEAST_SHARE, math.nan)
-        for row, column, pixel in self._pixels_of(patch):
-            value = self._pixels.load((row * 4 + column) * width, width)
-            is_sound = value.apply("absf").folded(operator.add) >= least
-            value = code.either(
-                is_sound,
-                value.type,
-                partial(lambda kept: kept, value),
-                partial(self._directly, patch, row, column, panel),
+        least = select(total < math.inf, total * _LEAST_SHARE[self._rank], never)
+        if self._rank == 1:
+            self._deliver_row(patch, panel, least, [], patch.image)
+            return
+        for row in code.range(0, self._count_pixels(patch, 0)):
+            line = patch.image * plan.counts[0] + patch.corner[0] + row * self._kernel.dilations[0]
+            self._deliver_row(patch, panel, least, [row], line)
+
+    def _count_pixels(self, patch: Patch, axis: int) -> Value:
+        """Those that the result has."""
+        rest = maximum(self._plan.counts[axis] - patch.corner[axis], 0)
+        return minimum(ceil_div(rest, self._kernel.dilations[axis]), 4)
+
+    def _deliver_row(self, patch: Patch, panel: Value, least: Value, rows: list[Value], line: Value) -> None:
+        """`rows` is its place in the patch, if that has several, and `line` its number in the result."""
+        code, plan, width, count = self._code, self._plan, self._width, self._count_pixels(patch, -1)
+        start = rows[0] * (4 * width) if rows else code.constant(0)
+        magnitudes = [self._pixels.load(start + step * width, width).apply("absf") for step in range(4)]
+        are_sound = [
+            (own.folded(operator.add) >= least) | (count <= step) for step, own in enumerate(magnitudes)
+        ]
+        with code.when(reduce(operator.and_, are_sound) ^ 1):
+            for step, value in enumerate(self._directly(patch, rows, panel)):
+                self._pixels[start + step * width] = value
+        rest = None if self._kernel.has_whole_panels else plan.columns - panel * width
+        for column in code.range(0, count):
+            pixel = line * plan.counts[-1] + patch.corner[-1] + column * self._kernel.dilations[-1]
+            self._result.put(
+                pixel, panel * width, plan.columns, self._pixels.load(start + column * width, width), rest
             )
-            count = None if self._kernel.has_whole_panels else plan.columns - panel * width
-            self._result.put(pixel, panel * width, plan.columns, value, count)
 
-    def _pixels_of(self, patch: _Patch) -> Iterator[tuple[Value, Value, Value]]:
-        """The row and the column of each pixel that the result has, and its number there."""
-        (height, width), (down, across) = self._plan.counts, self._kernel.dilations
-        for row in self._code.range(0, minimum(ceil_div(maximum(height - patch.top, 0), down), 4)):
-            for column in self._code.range(0, minimum(ceil_div(maximum(width - patch.left, 0), across), 4)):
-                yield (
-                    row,
-                    column,
-                    (patch.image * height + patch.top + row * down) * width + patch.left + column * across,
-                )
+    def _directly(self, patch: Patch, rows: list[Value], panel: Value) -> list[Value]:
+        """Four pixels. One whose tap lies in the padding reads the first pixel, and drops that sum."""
+        code, zeros = self._code, [self._code.constant(0, vector(self._width))] * 4
+        channels, first_channel = self._plan.channels // self._plan.groups, self._first_channel(panel)
 
-    def _directly(self, patch: _Patch, row: Value, column: Value, panel: Value) -> Value:
-        code, zero = self._code, self._code.constant(0, vector(self._width))
-
-        def one_tap(tap: Value, total: list[Value]) -> list[Value]:
-            exists, offset = self._input_at(patch, row + tap // 3, column + tap % 3)
+        def one_tap(number: Value, totals: list[Value]) -> list[Value]:
+            tap = self._tap(number)
+            above = list(map(operator.add, rows, tap.steps))
+            pixels = [self._input_at(patch, [*above, tap.steps[-1] + step]) for step in range(4)]
+            starts = [select(exists, offset, 0) + first_channel for exists, offset in pixels]
 
             def step(channel: Value, sums: list[Value]) -> list[Value]:
+                weights = self._weights_at(panel, channel + tap.depth, tap.place)
                 return [
-                    sums[0].plus_product(
-                        self._source[offset + channel], self._weights_at(panel, tap, channel)
-                    )
+                    own.plus_product(self._source[at + channel], weights) for own, at in zip(sums, starts)
                 ]
 
-            return [total[0] + code.fold(0, select(exists, self._plan.channels, 0), 1, [zero], step)[0]]
+            is_needed = reduce(operator.or_, [exists for exists, _ in pixels])
+            sums = code.fold(0, select(is_needed, channels, 0), 1, zeros, step)
+            return [
+                select(exists, total + own, total) for (exists, _), total, own in zip(pixels, totals, sums)
+            ]
 
-        return code.fold(0, 9, 1, [zero], one_tap)[0]
+        return code.fold(0, self._count_taps(), 1, zeros, one_tap)

@@ -142,6 +142,25 @@ CONVS = [
     ),
     Fast(
         "conv-by-product",
+        graph(
+            "float[N,48,H,W] x, float[48,16,3,3] A, float[64,24,3,3] B",
+            """y0 = Conv <group = 3, pads = [1, 1, 1, 1]> (x, A); y1 = Conv <group = 2> (x, B)
+            y2 = Conv <group = 3, pads = [1, 1, 1, 1], strides = [2, 2]> (x, A)""",
+        ),
+        runs=IMAGES,
+    ),
+    Fast(
+        "conv-by-product",
+        graph(
+            """float[N,19,T] x, float[35,19,3] A, float[16,19,7] B, float[35] C, float[N,70,T,1] z,
+            float[130,70,5,1] Scales, float[N,16,1,T] v, float[16,16,1,11] D""",
+            """y0 = Conv <pads = [1, 1]> (x, A, C); y1 = Conv <pads = [20, 3], dilations = [3]> (x, B)
+            y2 = Conv <pads = [0, 0, 4, 0]> (z, Scales); y3 = Conv <pads = [0, 5, 0, 5]> (v, D)""",
+        ),
+        runs=[{"N": n, "T": t} for n, t in [(0, 4), (1, 1), (3, 2), (1, 24), (1, 25), (2, 301)]],
+    ),
+    Fast(
+        "conv-by-product",
         one("Conv <pads = [1, 0, 0, 2]>", "float[N,3,H,W] x, float[M,3,P,Q] k, float[M] b"),
         runs=[
             dict(zip("NHWMPQ", sizes))

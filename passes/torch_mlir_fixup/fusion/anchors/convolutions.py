@@ -13,7 +13,7 @@ from torch_mlir_fixup.build.conditions import check_operands
 from torch_mlir_fixup.build.tensors import Tensor
 from torch_mlir_fixup.build.tracing import current
 from torch_mlir_fixup.build.windows import Window, padded, static_kernel, windows_of
-from torch_mlir_fixup.decompositions import decomposes, require
+from torch_mlir_fixup.decompositions import decomposes, op, require
 from torch_mlir_fixup.decompositions.standard.convolutions import with_bias
 from torch_mlir_fixup.devices.cpus import Tile
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
@@ -23,7 +23,9 @@ from torch_mlir_fixup.kernels.kernel import Kernel
 from torch_mlir_fixup.kernels.plane_filter import PlaneFilter
 from torch_mlir_fixup.kernels.weight_product import WeightProduct
 from torch_mlir_fixup.kernels.windows import ChannelWindows
-from torch_mlir_fixup.kernels.winograd import FEWEST_CHANNELS, WinogradConv
+from torch_mlir_fixup.kernels.winograd import FEWEST_CHANNELS, FEWEST_TRANSFORMED_PATCHES
+from torch_mlir_fixup.kernels.winograd_images import WinogradConv
+from torch_mlir_fixup.kernels.winograd_lines import WinogradLine
 
 _BECAUSE = "IREE's own Conv is several times slower"
 # With fewer, a tap is too short to be summed by itself.
@@ -34,6 +36,10 @@ _NARROW_GROUPS = (1, 2, 4, 8)
 _MOST_COPIES = 4
 # A wider one leaves most of each patch outside a usual image.
 _WIDEST_WINOGRAD_DILATION = 4
+# A signal of dynamic length is longer than an image is wide.
+_WIDEST_DILATION_OF_A_LINE = 16
+# Four taps would gain little, and many would take much scratch memory.
+_WINOGRAD_TAPS = (3, *range(5, 17))
 
 
 @decomposes("Conv", because="so few filters would leave most lanes of a vector empty")
@@ -132,21 +138,31 @@ def convolved(
     filler: Tensor | None = None,
 ) -> Tensor:
     """With channels last. The padding holds `filler`, or zeros. Integer weights are bytes with a sign."""
+    # TensorFlow writes a Conv of one axis with a second of size 1.
+    for axis, window in enumerate(windows if len(windows) > 1 else (), 1):
+        if pixels.dims[axis] == 1 and _is_every_pixel(window):
+            others = [other for other in windows if other is not window]
+            fewer = op.Squeeze(pixels, [axis]), op.Squeeze(weights, [axis + 1])
+            return op.Unsqueeze(convolved(*fewer, group, others, tile, filler), [axis])
     filters, channels = weights.size(0), weights.static_size(1) or 0
     by_group = weights.split_axis(0, group, filters // group)
     by_group = by_group.transpose(0, *range(3, by_group.rank), 2, 1)
     if missing := -channels % tile.depth:
         pixels = pad(pixels.split_axis(-1, group, channels), {-1: (0, missing)}).flatten(-2)
     is_whole = isinstance(filters, int) and not filters // group % tile.width
-    _, strides, dilations = geometry(windows)
+    taps, strides, dilations = geometry(windows)
     befores = tuple(window.before for window in windows if isinstance(window.before, int))
     may_skip = tile.dtype == "f32" and len(befores) == len(windows)
     kernel: Kernel = WeightProduct(machine(), tile, is_whole)
     if all(map(_is_every_pixel, windows)):
         by_group = by_group.reshape(group, weights.size(1), filters // group)
-    elif may_skip and group == 1 and _suits_winograd(weights, windows):
+    elif may_skip and (group == 1 or is_whole) and _suits_winograd(weights, windows):
         kernel = WinogradConv(machine(), tile, is_whole, dilations, befores)
-        by_group = weights.move_axis(0, -1)[None]
+        by_group = by_group.move_axis(-2, 1)
+    elif may_skip and group == 1 and _suits_winograd_lines(weights, windows):
+        kernel = WinogradLine(machine(), tile, is_whole, dilations, befores, taps[0])
+        triples = pad(by_group, {1: (0, -taps[0] % 3)}).reshape(1, -(-taps[0] // 3), 3, channels, filters)
+        by_group = triples.move_axis(2, 3).reshape(1, triples.size(1) * channels, 3, filters)
     elif may_skip and channels >= _FEWEST_CHANNELS_OF_A_TAP and not all(map(_is_unpadded, windows)):
         kernel = WeightProduct(machine(), tile, is_whole, strides, dilations, befores)
     else:
@@ -168,6 +184,16 @@ def _suits_winograd(weights: Tensor, windows: Sequence[Window]) -> bool:
     )
 
 
+def _suits_winograd_lines(weights: Tensor, windows: Sequence[Window]) -> bool:
+    filters, channels, *taps = weights.value.tensor.static_shape or (0, 0)
+    if len(taps) != 1 or taps[0] not in _WINOGRAD_TAPS or min(channels, filters) < FEWEST_CHANNELS:
+        return False
+    [window] = windows
+    if isinstance(window.count, int):
+        return window.stride == 1 and window.count >= 4 * max(FEWEST_TRANSFORMED_PATCHES[1], window.dilation)
+    return window.stride == 1 and window.dilation <= _WIDEST_DILATION_OF_A_LINE
+
+
 def _is_zero(amount: object) -> bool:
     return isinstance(amount, int) and amount == 0
 
@@ -181,5 +207,5 @@ def _is_unpadded(window: Window) -> bool:
 
 
 def _padded(pixels: Tensor, windows: Sequence[Window], filler: Tensor | None = None) -> Tensor:
-    amounts = {window.axis - 1: (window.before, window.after) for window in windows}
+    amounts = {axis: (window.before, window.after) for axis, window in enumerate(windows, 1)}
     return pad(pixels, amounts, 0 if filler is None else filler)
