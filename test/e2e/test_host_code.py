@@ -50,11 +50,8 @@ def test_the_asynchronous_function_waits_for_one_fence_and_signals_the_other(dri
     ]
 
 
-def test_the_checks_of_a_size_that_a_reshape_infers_come_before_all_kernels(monkeypatch):
-    """A check between kernels makes the host wait for its threads."""
-    model = parse("""m (float[B,T,8] x, float[C,U,8] y, float[D,V,8] z) => (sum) <int64[2] rest = {-1, 8}> {
-        batch = Shape <end = 1> (y) target = Concat <axis = 0> (batch, rest)
-        soft = Softmax(x) moved = Reshape(soft, target) sum = Add(moved, z)}""")
+def ops_of_the_module(monkeypatch):
+    """The next compile fills the list."""
     ops, real = [], preparing.call_kernels
 
     def call_kernels(program, *others):
@@ -62,6 +59,15 @@ def test_the_checks_of_a_size_that_a_reshape_infers_come_before_all_kernels(monk
         return real(program, *others)
 
     monkeypatch.setattr(preparing, "call_kernels", call_kernels)
+    return ops
+
+
+def test_the_checks_of_a_size_that_a_reshape_infers_come_before_all_kernels(monkeypatch):
+    """A check between kernels makes the host wait for its threads."""
+    model = parse("""m (float[B,T,8] x, float[C,U,8] y, float[D,V,8] z) => (sum) <int64[2] rest = {-1, 8}> {
+        batch = Shape <end = 1> (y) target = Concat <axis = 0> (batch, rest)
+        soft = Softmax(x) moved = Reshape(soft, target) sum = Add(moved, z)}""")
+    ops = ops_of_the_module(monkeypatch)
     shapes = [(2, 3, 3, 2), (2, 3, 0, 3), (0, 3, 2, 0), (2, 3, 4, 1), (2, 3, 3, 5), (0, 3, 0, 1)]
     feeds = [{"x": floats(b, t, 8), "y": floats(c, 1, 8), "z": floats(1, v, 8)} for b, t, c, v in shapes]
     for got, wanted in zip(compile_and_run(model, feeds)[0], run_ort(model, feeds), strict=True):
@@ -70,6 +76,20 @@ def test_the_checks_of_a_size_that_a_reshape_infers_come_before_all_kernels(monk
         else:
             assert_same(got, wanted)
     assert "torch.runtime.assert" not in ops[ops.index("onnx.Launch") :]
+
+
+def test_the_checks_of_a_size_from_the_data_come_together(monkeypatch):
+    model = parse("""m (float[N] x, int64[1] length) => (y)
+        <int64[2] ones = {1, 1}, float[1,1,3] K = {1, 2, 3}> {
+        sizes = Concat <axis = 0> (ones, length) wide = Expand(x, sizes)
+        [first] a = Conv(wide, K) b = Conv(a, K) [last] y = Conv(b, K)}""")
+    ops = ops_of_the_module(monkeypatch)
+    feeds = [{"x": floats(1), "length": np.array([length])} for length in (40, 2, 6)]
+    (got, first, last), _ = compile_and_run(model, feeds)
+    assert_same(got, run_ort(model, feeds)[0])
+    assert ("Conv 'first'" in first, "Conv 'last'" in last) == (True, True)
+    behind_the_last_check = ops[::-1][: ops[::-1].index("torch.runtime.assert")]
+    assert behind_the_last_check.count("onnx.Launch") >= 3
 
 
 def test_a_compile_leaves_the_programs_collector_as_it_was():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from fuzz.fact_checker import evaluate
 from torch_mlir_fixup.facts import arithmetic as ar
 from torch_mlir_fixup.facts import dims
+from torch_mlir_fixup.facts.dtypes import INTEGER_RANGES
 from torch_mlir_fixup.facts.joins import Widening, join, listed
 from torch_mlir_fixup.facts.knowledge import Knowledge
 from torch_mlir_fixup.facts.values import UNKNOWN, Maybe, Tensor
@@ -94,3 +95,10 @@ def test_symbols_and_path_knowledge_hold_for_the_real_values(term, tested, n, m)
     knowledge.assume(ar.less(other, 2), other_value < 2)
     low, high = knowledge.bounds(dim)
     assert low <= value <= high
+
+
+def test_sums_with_a_size_from_the_data_keep_their_formula():
+    number = dims.unknown(INTEGER_RANGES["si64"], from_data=True)
+    assert not ar.fits(number + 2, INTEGER_RANGES["si64"])
+    assert ar.fits(size := ar.as_size(number) * 8 + 2, INTEGER_RANGES["si64"])
+    assert [evaluate(size, {number.symbol: given}) for given in (-1, 0, 5)] == [2, 2, 42]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 from torch_mlir_fixup.build.builder import Builder
 from torch_mlir_fixup.facts.arithmetic import fits
@@ -39,6 +40,13 @@ class HostIntegers:
                 if value.tensor.dtype == "si64" and value.tensor.rank in (0, 1):
                     for index, item in enumerate(value.tensor.integers or ()):
                         self._elements.setdefault(item, (value, index))
+
+    def hand_outwards(self) -> None:
+        """The caller has moved all code so far in front of what `outer` will make."""
+        tables: list[ChainMap[Dim, Any]] = [self._made, self._axes, self._known, self._truths]
+        for table in tables:
+            table.maps[1].update(table.maps[0])
+            table.maps[0].clear()
 
     def sizes_of(self, tensor: Value) -> Shape:
         """New names for its dynamic sizes. A size may be at hand although its factors are not."""

@@ -24,6 +24,7 @@ from torch_mlir_fixup.facts.dims import (
 )
 
 _MAX_DEPTH = 24
+_INT64 = -(2**63), 2**63 - 1
 _TRUTHS = ("is_zero", "non_negative")
 # A product of different sizes is taken to leave this much room in 64 bits.
 _MAX_FACTOR = 2**20
@@ -181,7 +182,11 @@ def product(factors: Iterable[Dim]) -> Dim:
 
 def as_size(dim: Dim | None) -> Dim:
     """`dim`, in a place where anything negative makes the op fail."""
-    return unknown() if dim is None else maximum(dim, 0)
+    if dim is None:
+        return unknown()
+    size = maximum(dim, 0)
+    # Any sum with a size from the data might otherwise wrap, and would lose its formula.
+    return minimum(size, MAX_SIZE) if may_be_data(size) and bounds(size)[1] == _INT64[1] else size
 
 
 def fits(dim: Dim, within: Bounds) -> bool:
@@ -189,7 +194,7 @@ def fits(dim: Dim, within: Bounds) -> bool:
     low, high = bounds(dim)
     if within[0] <= low and high <= within[1]:
         return True
-    if within != (-(2**63), 2**63 - 1) or not isinstance(dim, Expr) or abs(dim.offset) > MAX_SIZE:
+    if within != _INT64 or not isinstance(dim, Expr) or abs(dim.offset) > MAX_SIZE:
         return False
     # A product of different sizes counts elements, so it fits although its bounds do not.
     for monomial, factor in dim.terms:

@@ -96,18 +96,18 @@ class _Rewriter:
         self, unit: Unit, outer: HostIntegers | None, replaced: dict[Value, Value], uses: _Uses
     ) -> None:
         self._unit, self._replaced, self._uses = unit, replaced, uses
-        # Each check splits IREE's work, so those that can come first do, once each.
-        self._at_entry, self._entry_nodes = HostIntegers(outer), list[Node]()
+        # A check splits IREE's work. So it moves up to the entry, or to the last check that could not move.
+        self._at_split, self._split_nodes = HostIntegers(outer), list[Node]()
         self._checked: set[Dim] = set()
-        self._integers = HostIntegers(self._at_entry)
+        self._integers = HostIntegers(self._at_split)
 
     def block(self, block: Block) -> None:
-        self._at_entry.learn(block.args)
+        self._at_split.learn(block.args)
         nodes: list[Node] = []
         for node in block.nodes:
             for inner in node.blocks:
                 _Rewriter(self._unit, self._integers, self._replaced, self._uses).block(inner)
-            if node.op == ASSERT and self._check_first(
+            if node.op == ASSERT and self._check_early(
                 node, single_integer(node.operand(0).fact), node.attrs["message"]
             ):
                 continue
@@ -122,16 +122,20 @@ class _Rewriter:
                 # A Reshape that changes nothing gives its operand, which may itself have been replaced.
                 self._replaced[old] = self._replaced.get(new, new)
             self._integers.learn(node.results)
-        block.nodes[:] = self._entry_nodes + nodes
+            if node.op == ASSERT:
+                self._integers.hand_outwards()
+                self._split_nodes += nodes
+                nodes = []
+        block.nodes[:] = self._split_nodes + nodes
 
-    def _check_first(self, like: Node, holds: Dim | None, message: str) -> bool:
+    def _check_early(self, like: Node, holds: Dim | None, message: str) -> bool:
         is_compiled = self._unit.target.format == "vmfb"
-        if not (is_compiled and isinstance(holds, Expr) and self._at_entry.knows(holds)):
+        if not (is_compiled and isinstance(holds, Expr) and self._at_split.knows(holds)):
             return False
         if holds not in self._checked:
             self._checked.add(holds)
-            build = Builder(self._entry_nodes, like, self._unit.function.opset)
-            build.check(self._at_entry.truth(build, holds), message)
+            build = Builder(self._split_nodes, like, self._unit.function.opset)
+            build.check(self._at_split.truth(build, holds), message)
         return True
 
     def _replacement(self, node: Node, build: Builder) -> Value | None:
@@ -257,7 +261,7 @@ class _Rewriter:
         if (
             holds == 1
             or self._unit.options.strict
-            or self._check_first(node, holds, f"{node.label}: {requirement}")
+            or self._check_early(node, holds, f"{node.label}: {requirement}")
         ):
             return
         if self._integers.knows(holds):
@@ -271,4 +275,4 @@ def _resolved(source: Shape, target: list[Dim], zero_copies: bool) -> Shape:
         sizes[axis] = ar.select(ar.equal(target[axis], 0), size, target[axis])
     known = ar.product(ar.select(ar.less(size, 0), 1, size) for size in sizes)
     rest = ar.as_size(ar.floor_div(ar.product(source), ar.maximum(known, 1)))
-    return tuple(ar.select(ar.less(size, 0), rest, ar.as_size(size)) for size in sizes)
+    return tuple(ar.select(ar.less(size, 0), rest, ar.maximum(size, 0)) for size in sizes)
