@@ -237,3 +237,13 @@ def test_a_product_of_doubles_keeps_their_digits():
     x, w = np.random.default_rng(0).standard_normal((2, 70, 70))
     model = with_weights("m (double[N,70] x) => (y) {y = MatMul(x, w)}", w=w)
     np.testing.assert_allclose(run(model, x=x)[0], x @ w, 0, 1e-13)
+
+
+@pytest.mark.parametrize("taps", [(7,), (3, 3)], ids=["line", "image"])
+def test_a_conv_that_counts_is_exact(taps):
+    sizes = ",".join("HW"[: len(taps)])
+    model = with_weights(
+        f"m (float[N,16,{sizes}] x) => (y) {{y = Conv(x, w)}}", w=np.ones((16, 16, *taps), "f") / 4
+    )
+    mask = (floats(1, 16, *[40] * len(taps)) > 0).astype("f")
+    np.testing.assert_array_equal(run(model, x=mask)[0], run_ort(model, [{"x": mask}])[0][0])

@@ -24,8 +24,8 @@ def host():
     return integers, Builder([], None, 17)
 
 
-def computed(build, value, shape):
-    values = {SHAPED: shape}
+def computed(build, value, shape, tensor=SHAPED):
+    values = {tensor: shape}
     for node in build.nodes:
         if node.operands:
             values[node.results[0]] = OPS[node.op.split(".")[2]](*map(values.get, node.operands))
@@ -60,3 +60,11 @@ def test_a_chain_that_is_too_deep_for_the_analysis_and_for_recursion():
         from_data = ar.mod(from_data + M, 7)
     assert (integers.knows(size), integers.knows(from_data)) == (True, False)
     assert computed(build, integers.make(build, size), (5, 3)) == value
+
+
+def test_a_test_that_is_at_hand_without_its_parts():
+    is_negative = ar.less(dims.unknown((-9, 9), from_data=True), 0)
+    integers, build = HostIntegers(), Builder([], None, 17)
+    integers.learn([tensor := Value(SHAPED.type, fact=Tensor("f32", (is_negative, M)))])
+    for dim, holds in [(is_negative, True), (1 - ar.both(is_negative, ar.equal(M, 3)), False)]:
+        assert computed(build, integers.truth(build, dim), (1, 3), tensor) == holds

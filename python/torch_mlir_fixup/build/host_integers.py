@@ -174,8 +174,11 @@ class HostIntegers:
         return build.torch(_OPS[kind], INT, a, b)
 
     def _decide(self, build: Builder, dim: Dim) -> Value:
-        for test, is_negated in ((dim, False), (1 - dim, True)):
-            symbol = test.symbol if isinstance(test, Expr) and not self._is_at_hand(test) else None
+        # What is at hand may be so without its parts.
+        if self._is_at_hand(1 - dim):
+            return build.torch("aten.le.int", BOOL, self.make(build, 1 - dim), self.make(build, 0))
+        for test, is_negated in () if self._is_at_hand(dim) else ((dim, False), (1 - dim, True)):
+            symbol = test.symbol if isinstance(test, Expr) else None
             if symbol and symbol.kind in _TESTS:
                 return self._compare(build, symbol.kind, symbol.args[0], is_negated)
             if symbol and symbol.kind == "min" and all(bounds(arg) == (0, 1) for arg in symbol.args):

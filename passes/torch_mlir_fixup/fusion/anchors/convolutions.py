@@ -19,27 +19,18 @@ from torch_mlir_fixup.devices.cpus import Tile
 from torch_mlir_fixup.fusion.anchors.launching import launch, machine, require_floats
 from torch_mlir_fixup.fusion.anchors.layouts import channels_first, channels_last
 from torch_mlir_fixup.fusion.anchors.panels import as_stored, for_a_tile
+from torch_mlir_fixup.fusion.anchors.winograd import by_winograd
 from torch_mlir_fixup.kernels.kernel import Kernel
 from torch_mlir_fixup.kernels.plane_filter import PlaneFilter
 from torch_mlir_fixup.kernels.weight_product import WeightProduct
 from torch_mlir_fixup.kernels.windows import ChannelWindows
-from torch_mlir_fixup.kernels.winograd import FEWEST_CHANNELS, FEWEST_TRANSFORMED_PATCHES
-from torch_mlir_fixup.kernels.winograd_images import WinogradConv
-from torch_mlir_fixup.kernels.winograd_lines import WinogradLine
 
 _BECAUSE = "IREE's own Conv is several times slower"
 # With fewer, a tap is too short to be summed by itself.
 _FEWEST_CHANNELS_OF_A_TAP = 32
-_FEWEST_WINOGRAD_FILTERS = 8
 # A product would leave most lanes of its vectors empty.
 _NARROW_GROUPS = (1, 2, 4, 8)
 _MOST_COPIES = 4
-# A wider one leaves most of each patch outside a usual image.
-_WIDEST_WINOGRAD_DILATION = 4
-# A signal of dynamic length is longer than an image is wide.
-_WIDEST_DILATION_OF_A_LINE = 16
-# Four taps would gain little, and many would take much scratch memory.
-_WINOGRAD_TAPS = (3, *range(5, 17))
 
 
 @decomposes("Conv", because="so few filters would leave most lanes of a vector empty")
@@ -150,19 +141,14 @@ def convolved(
     if missing := -channels % tile.depth:
         pixels = pad(pixels.split_axis(-1, group, channels), {-1: (0, missing)}).flatten(-2)
     is_whole = isinstance(filters, int) and not filters // group % tile.width
-    taps, strides, dilations = geometry(windows)
+    _, strides, dilations = geometry(windows)
     befores = tuple(window.before for window in windows if isinstance(window.before, int))
     may_skip = tile.dtype == "f32" and len(befores) == len(windows)
     kernel: Kernel = WeightProduct(machine(), tile, is_whole)
     if all(map(_is_every_pixel, windows)):
         by_group = by_group.reshape(group, weights.size(1), filters // group)
-    elif may_skip and (group == 1 or is_whole) and _suits_winograd(weights, windows):
-        kernel = WinogradConv(machine(), tile, is_whole, dilations, befores)
-        by_group = by_group.move_axis(-2, 1)
-    elif may_skip and group == 1 and _suits_winograd_lines(weights, windows):
-        kernel = WinogradLine(machine(), tile, is_whole, dilations, befores, taps[0])
-        triples = pad(by_group, {1: (0, -taps[0] % 3)}).reshape(1, -(-taps[0] // 3), 3, channels, filters)
-        by_group = triples.move_axis(2, 3).reshape(1, triples.size(1) * channels, 3, filters)
+    elif may_skip and (chosen := by_winograd(weights, by_group, windows, tile, is_whole)):
+        kernel, by_group = chosen
     elif may_skip and channels >= _FEWEST_CHANNELS_OF_A_TAP and not all(map(_is_unpadded, windows)):
         kernel = WeightProduct(machine(), tile, is_whole, strides, dilations, befores)
     else:
@@ -172,26 +158,6 @@ def convolved(
     return launch(
         kernel, [pixels, for_a_tile(by_group, tile)], sizes, "f32" if tile.dtype == "f32" else "si32"
     )
-
-
-def _suits_winograd(weights: Tensor, windows: Sequence[Window]) -> bool:
-    filters, channels, *taps = weights.value.tensor.static_shape or (0, 0)
-    if taps != [3, 3] or channels < FEWEST_CHANNELS or filters < _FEWEST_WINOGRAD_FILTERS:
-        return False
-    is_tiny = any(isinstance(window.count, int) and window.count < 4 * window.dilation for window in windows)
-    return not is_tiny and all(
-        window.stride == 1 and window.dilation <= _WIDEST_WINOGRAD_DILATION for window in windows
-    )
-
-
-def _suits_winograd_lines(weights: Tensor, windows: Sequence[Window]) -> bool:
-    filters, channels, *taps = weights.value.tensor.static_shape or (0, 0)
-    if len(taps) != 1 or taps[0] not in _WINOGRAD_TAPS or min(channels, filters) < FEWEST_CHANNELS:
-        return False
-    [window] = windows
-    if isinstance(window.count, int):
-        return window.stride == 1 and window.count >= 4 * max(FEWEST_TRANSFORMED_PATCHES[1], window.dilation)
-    return window.stride == 1 and window.dilation <= _WIDEST_DILATION_OF_A_LINE
 
 
 def _is_zero(amount: object) -> bool:
