@@ -1,6 +1,8 @@
 """Our edits of a CPU's module between IREE's phases."""
 
 import gc
+import subprocess
+import sys
 import threading
 
 import iree.runtime as rt
@@ -10,6 +12,9 @@ import pytest
 
 from support.running import BOTH_DRIVERS, assert_same, compile_and_run, floats, parse, run_ort
 from torch_mlir_fixup.backends.iree import preparing
+from torch_mlir_fixup.backends.iree.host_code import edit_file
+from torch_mlir_fixup.backends.iree.stack import grow_stack_before_waits
+from torch_mlir_fixup.backends.iree.tool import run_iree_compile
 from torch_mlir_fixup.compiler import compile_model
 
 
@@ -96,3 +101,55 @@ def test_a_compile_leaves_the_programs_collector_as_it_was():
     before = gc.get_threshold()
     compile_model(parse("m (float[N] x) => (y) {y = Neg(x)}"), format="mlir")
     assert gc.get_threshold() == before
+
+
+# At the bottom of so many calls it waits twice, and gives 0.
+DEEPER = """
+util.func private @down_{own}(%depth: i32) -> i32 attributes {{inlining_policy = #util.inline.never}} {{
+  %own = arith.constant {own} : i32
+  %is_bottom = arith.cmpi eq, %depth, %own : i32
+  cf.cond_br %is_bottom, ^wait, ^deeper
+^wait:
+  %status = util.call @wait() : () -> i32
+  util.return %status : i32
+^deeper:
+  %below = util.call @down_{following}(%depth) : (i32) -> i32
+  util.return %below : i32
+}}"""
+DEEP_WAIT = """
+util.func private @wait() -> i32 attributes {inlining_policy = #util.inline.never} {
+  %one = arith.constant 1 : i32
+  %null = util.null : !hal.fence
+  %fence = util.optimization_barrier %null : !hal.fence
+  %first = hal.fence.await until([%fence]) timeout_millis(%one) flags("None") : i32
+  %index = arith.constant 0 : index
+  %device = hal.devices.get %index : !hal.device
+  %kept = util.optimization_barrier %device : !hal.device
+  %other = hal.fence.create device(%kept : !hal.device) flags("None") : !hal.fence
+  hal.fence.signal<%other : !hal.fence>
+  %second = hal.fence.await until([%other]) timeout_millis(%one) flags("None") : i32
+  %both = arith.ori %first, %second : i32
+  util.return %both : i32
+}
+util.func public @f(%depth: i32) -> i32 {
+  %count = util.call @down_0(%depth) : (i32) -> i32
+  util.return %count : i32
+}
+util.func private @down_150(%depth: i32) -> i32 {
+  util.return %depth : i32
+}""" + "".join(DEEPER.format(own=own, following=own + 1) for own in range(150))
+EVERY_DEPTH = """
+import sys, iree.runtime as rt
+module = rt.load_vm_flatbuffer(open(sys.argv[1], "rb").read(), driver="local-sync")
+assert [module.f(depth) for depth in range(150)] == [0] * 150"""
+
+
+@pytest.mark.parametrize("is_grown", [True, False])
+def test_a_wait_at_the_end_of_the_stack_still_fails_unless_it_was_grown(is_grown, tmp_path):
+    source, module = tmp_path / "deep.mlir", tmp_path / "deep.vmfb"
+    source.write_text(DEEP_WAIT)
+    if is_grown:
+        edit_file(source, lambda parsed: grow_stack_before_waits(parsed.operation))
+    run_iree_compile(["--compile-from=hal", source, "-o", module])
+    done = subprocess.run([sys.executable, "-c", EVERY_DEPTH, module], capture_output=True, timeout=60)
+    assert (done.returncode == 0) == is_grown, done.stderr

@@ -19,6 +19,7 @@ from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 from torch_mlir_fixup.backends.iree.kernel_bodies import put_back_bodies, take_out_bodies
 from torch_mlir_fixup.backends.iree.lookups import look_up_kernels_once
 from torch_mlir_fixup.backends.iree.register_remedies import protect_registers
+from torch_mlir_fixup.backends.iree.stack import grow_stack_before_waits
 from torch_mlir_fixup.backends.iree.submissions import submit_one_by_one
 
 
@@ -43,6 +44,7 @@ def main() -> bool:
         submit_one_by_one(module)
         look_up_kernels_once(module)
         outline_assertions(module)
+        grow_stack_before_waits(module)
         if not _run(invocation, "hal", "end"):
             return False
         protect_registers(module)

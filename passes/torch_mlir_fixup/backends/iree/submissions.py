@@ -34,12 +34,13 @@ util.initializer {
   util.global.store %is, @fixup.has_no_threads : i1
   util.return
 }
-util.func private @fixup.execute(%device: !hal.device, %queues: i64, %commands: !hal.command_buffer)
+util.func private @fixup.execute(%device: !hal.device, %commands: !hal.command_buffer)
     attributes {inlining_policy = #util.inline.never} {
   %has_run = util.global.load @fixup.has_no_threads : i1
   cf.cond_br %has_run, ^done, ^submit
 ^submit:
   %none = util.null : !hal.fence
+  %queues = arith.constant -1 : i64
   %forever = arith.constant -1 : i32
   %fence = hal.fence.create device(%device : !hal.device) flags("None") : !hal.fence
   hal.device.queue.execute<%device : !hal.device> affinity(%queues) wait(%none) signal(%fence)
@@ -88,9 +89,9 @@ def submit_one_by_one(module: Any) -> None:
 
 def _run_as_recorded(op: Any, recorded: Any) -> None:
     recorded.attributes["modes"] = ir.Attribute.parse(f"{_AT_ONCE} : i32")
-    device, queues, _, _, commands = op.operands
+    device, *_, commands = op.operands
     with ir.InsertionPoint(op), op.location:
-        call("fixup.execute", device, queues, commands)
+        call("fixup.execute", device, commands)
     op.erase()
 
 

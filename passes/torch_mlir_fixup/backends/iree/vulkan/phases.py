@@ -9,6 +9,7 @@ from typing import Any
 from torch_mlir_fixup.backends.iree.assertions import outline_assertions
 from torch_mlir_fixup.backends.iree.flags import with_every_number
 from torch_mlir_fixup.backends.iree.host_code import edit_file
+from torch_mlir_fixup.backends.iree.stack import grow_stack_before_waits
 from torch_mlir_fixup.backends.iree.tool import run_iree_compile
 from torch_mlir_fixup.backends.iree.vulkan.barriers import add_barriers
 from torch_mlir_fixup.backends.iree.vulkan.bindings import pad_bindings
@@ -64,6 +65,7 @@ def _mend_host(module: Any, gpu: Gpu) -> None:
     # Last, since the padding queues copies of its own.
     if RACING_WAKEUPS in gpu.defects:
         wait_on_host(module)
+    grow_stack_before_waits(module.operation)
 
 
 def _kernels(op: Any) -> Iterator[Any]:
